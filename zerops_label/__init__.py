@@ -1,0 +1,1 @@
+"""Part labels for 3D objects, with no training."""

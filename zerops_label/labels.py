@@ -1,0 +1,95 @@
+"""What labelling gives back. NumPy only, so that reading results never loads torch.
+
+Letters: N input points or triangles, W working points, S superpoints, V views, G groups, P parts.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """A shape's unnamed parts, with all that later steps need so that none segments again."""
+
+    points: np.ndarray  # [W, 3] float16, in the unit sphere with y up, in the input's order
+    colours: np.ndarray  # [W, 3] uint8, grey where the input has none
+    superpoint: np.ndarray  # [W] int16
+    source_index: np.ndarray  # [W] int32, the input point or triangle that each came from
+    to_input: np.ndarray  # [4, 4] float64, from working to input coordinates
+    is_mesh: bool
+    input_superpoint: np.ndarray  # [N] int16, -1 where the coordinates are not finite
+    seen: np.ndarray  # [S] bool, false where no view showed the superpoint
+    cameras: np.ndarray  # [V, 4, 4] float32
+    groups: np.ndarray  # [G, S] bool, overlapping
+    group_score: np.ndarray  # [G] float32 in 0..1
+    superpoint_part: np.ndarray  # [S] int16 in 0..P-1
+    part_group: np.ndarray  # [P] int16, the group that each part was cut from
+
+    @property
+    def part_score(self) -> np.ndarray:
+        """[P] float32 in 0..1: how well the views agree on each part."""
+        return self.group_score[self.part_group]
+
+    @property
+    def point_part(self) -> np.ndarray:
+        """[W] int16: the part of each working point."""
+        return self.superpoint_part[self.superpoint]
+
+
+@dataclass(frozen=True)
+class Naming:
+    """Names for the parts of one segmentation."""
+
+    names: tuple[str, ...]  # the part names asked for; may be empty
+    part_name: np.ndarray  # [P] int16, index into names, -1 for none
+    part_score: np.ndarray  # [P] float32 in 0..1, the confidence of each part with its name
+    features: np.ndarray  # [K, D] float16, pooled image features that make renaming cheap; may be empty
+    features_key: str  # identifies the model and settings behind the features
+
+
+@dataclass(frozen=True)
+class LabelledShape:
+    """Labels for every input point, or every triangle of a mesh, in the input's order."""
+
+    segmentation: Segmentation
+    naming: Naming
+
+    @property
+    def part_names(self) -> tuple[str, ...]:
+        return self.naming.names
+
+    @property
+    def instance_seg(self) -> np.ndarray:
+        """[N] int32: the part, from 0; -1 only where the coordinates are not finite."""
+        return self._per_input(self.segmentation.superpoint_part, -1).astype(np.int32)
+
+    @property
+    def semantic_seg(self) -> np.ndarray:
+        """[N] int32: index into `part_names`, -1 for none."""
+        return self._per_input(self.naming.part_name[self.segmentation.superpoint_part], -1).astype(np.int32)
+
+    @property
+    def filled_in(self) -> np.ndarray:
+        """[N] bool: no view showed this place, so its label came from its neighbours."""
+        return self._per_input(~self.segmentation.seen, False)
+
+    @property
+    def instance_name(self) -> list[str | None]:
+        """The name of each part, or None."""
+        return [self.part_names[index] if index >= 0 else None for index in self.naming.part_name]
+
+    @property
+    def instance_score(self) -> np.ndarray:
+        """[P] float32 in 0..1: the confidence of each part."""
+        return self.naming.part_score
+
+    @property
+    def confidence(self) -> float:
+        """The mean confidence of the parts."""
+        return float(self.instance_score.mean())
+
+    def _per_input(self, per_superpoint: np.ndarray, missing: int) -> np.ndarray:
+        # Superpoint -1 picks the appended value.
+        table = np.append(per_superpoint, np.array(missing, per_superpoint.dtype))
+        return table[self.segmentation.input_superpoint]

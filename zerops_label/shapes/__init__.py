@@ -1,0 +1,1 @@
+"""Files in, working clouds out."""
