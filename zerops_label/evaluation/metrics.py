@@ -49,7 +49,7 @@ class Scorer:
             return
 
         part_iou, part_size = iou_table(true_semantic, semantic, size=len(part_names))
-        for part in np.flatnonzero(part_size):
+        for part in np.flatnonzero(part_size).tolist():
             tally.parts[part_names[part]].iou.add(part_iou[part, part])
         if not true_size.any():
             return
@@ -61,7 +61,7 @@ class Scorer:
             truths = np.flatnonzero(true_class == part)
             predictions = np.flatnonzero(predicted_class == part)
             # Instances are disjoint, so no two predictions can hit one truth and their order is no matter.
-            hits = (instance_iou[np.ix_(truths, predictions)] > HIT_IOU).any(axis=0)
+            hits = instance_iou[np.ix_(truths, predictions)].max(axis=0, initial=0) > HIT_IOU
             part_tally = tally.parts[name]
             part_tally.true_instances += len(truths)
             part_tally.confidence.extend(confidence[predictions].tolist())
