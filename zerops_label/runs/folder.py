@@ -1,0 +1,138 @@
+"""Reading a run: its shapes, results, failures and costs."""
+
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from zerops_label.errors import ShapeError, UsageError
+from zerops_label.labels import LabelledShape, Naming, Segmentation
+from zerops_label.runs.manifest import MANIFEST, Manifest, ShapeEntry, read_manifest
+from zerops_label.runs.records import Cost, read_provenance, read_record
+from zerops_label.runs.results import Keys, Listing, Stored, read_failure
+from zerops_label.runs.storage import Storage
+from zerops_label.settings import Settings
+
+
+@dataclass(frozen=True)
+class Failure:
+    id: str
+    path: Path
+    cause: str
+
+
+@dataclass(frozen=True)
+class Status:
+    done: list[ShapeEntry]
+    failures: list[Failure]
+    pending: list[ShapeEntry]
+
+    @property
+    def total(self) -> int:
+        return len(self.done) + len(self.failures) + len(self.pending)
+
+
+class RunFolder:
+    """A run as it stood when it was opened. Open it again to see later work."""
+
+    def __init__(self, storage: Storage, manifest: Manifest, listing: Listing | None = None) -> None:
+        self.storage = storage
+        self.manifest = manifest
+        self._listing = listing or Listing(storage)
+
+    @classmethod
+    def open(cls, path: str | PathLike[str]) -> "RunFolder":
+        storage = Storage(Path(path).absolute())
+        return cls(storage, read_manifest(storage))
+
+    @classmethod
+    def open_or_new(cls, path: str | PathLike[str]) -> "RunFolder":
+        """The run in this folder, or an empty one if the folder is free. Writes nothing."""
+        storage = Storage(Path(path).absolute())
+        if storage.root.is_file():
+            raise UsageError(f"{path} is a file. A run needs a folder.")
+        contents = storage.sizes()
+        if contents and MANIFEST not in contents:
+            raise UsageError(f"{path} holds other files and is not a run. Give a new or empty folder.")
+        return cls(storage, read_manifest(storage) if contents else Manifest())
+
+    def under(self, manifest: Manifest) -> "RunFolder":
+        """The same files, as they would count under another manifest."""
+        return RunFolder(self.storage, manifest, self._listing)
+
+    @property
+    def path(self) -> Path:
+        return self.storage.root
+
+    @property
+    def settings(self) -> Settings:
+        return self.manifest.settings
+
+    def shapes(self) -> list[ShapeEntry]:
+        return list(self.manifest.shapes)
+
+    def stored(self, entry: ShapeEntry) -> Stored:
+        return self._listing.find(Keys.of(entry, self.manifest))
+
+    def done(self) -> list[ShapeEntry]:
+        """The shapes that have a whole result for their present input, settings and part names."""
+        return [entry for entry in self.manifest.shapes if self.stored(entry).naming]
+
+    def failures(self) -> list[Failure]:
+        return self.status().failures
+
+    def status(self) -> Status:
+        status = Status([], [], [])
+        for entry in self.manifest.shapes:
+            stored = self.stored(entry)
+            if stored.naming:
+                status.done.append(entry)
+            elif stored.failure:
+                status.failures.append(
+                    Failure(entry.id, entry.path, read_failure(self.storage, stored.failure))
+                )
+            else:
+                status.pending.append(entry)
+        return status
+
+    def load(self, entry: ShapeEntry) -> LabelledShape:
+        """Raises ShapeError if the shape is not done, or its result is damaged."""
+        stored = self.stored(entry)
+        if not (stored.segmentation and stored.naming):
+            raise ShapeError(f"{entry.id} has no result yet.")
+        return LabelledShape(
+            read_record(self.storage, stored.segmentation, Segmentation),
+            read_record(self.storage, stored.naming, Naming),
+        )
+
+    def input_digest(self, entry: ShapeEntry) -> str | None:
+        """The digest of the input as it was segmented, if it was."""
+        if segmentation := self.stored(entry).segmentation:
+            with suppress(ShapeError):
+                return read_provenance(self.storage, segmentation).input_digest
+        return None
+
+    def cost(self, entries: Iterable[ShapeEntry] | None = None) -> Cost:
+        """Mean seconds a shape by stage, and the peak memory of any actor, over these or all done shapes."""
+        costs = []
+        for entry in self.done() if entries is None else entries:
+            stored = self.stored(entry)
+            if stored.segmentation and stored.naming:
+                with suppress(ShapeError):
+                    steps = [
+                        read_provenance(self.storage, name) for name in (stored.segmentation, stored.naming)
+                    ]
+                    costs.append(combined_cost([step.cost for step in steps]))
+        return combined_cost(costs, shapes=len(costs))
+
+
+def combined_cost(costs: Iterable[Cost], shapes: int = 1) -> Cost:
+    """The seconds summed by stage and shared among so many shapes, with the highest peak of memory."""
+    seconds: Counter[str] = Counter()
+    peak = 0
+    for cost in costs:
+        seconds.update(cost.stage_seconds)
+        peak = max(peak, cost.peak_memory)
+    return Cost({stage: total / shapes for stage, total in seconds.items()}, peak)

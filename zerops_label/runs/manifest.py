@@ -1,0 +1,116 @@
+"""The manifest: what a run was asked to do. Only the command writes it, never a worker."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from zerops_label.errors import UsageError
+from zerops_label.runs.records import from_stored
+from zerops_label.runs.storage import Storage
+from zerops_label.settings import DEFAULT_CATEGORY, NamingSettings, SegmentSettings, Settings
+
+MANIFEST = "zerops-label.json"
+FORMAT = 1
+MODEL_FIELDS = ("sam", "model")
+
+
+def fingerprint(*values: Any) -> str:
+    return hashlib.blake2b(json.dumps(values, sort_keys=True).encode(), digest_size=8).hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class ShapeEntry:
+    id: str
+    file: str  # absolute; text, because a million Path objects take seconds to make
+    row: int | None
+    category: str
+    part_names: tuple[str, ...]
+    stamp: str  # the file's size and time when last seen
+    version: str  # its stamp when its present content was first seen
+
+    @property
+    def path(self) -> Path:
+        return Path(self.file)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """One step's settings, as JSON has them, and the revision of its model."""
+
+    settings: dict[str, Any]
+    revision: str | None = None  # None until the model is needed
+
+    @classmethod
+    def of(cls, settings: SegmentSettings | NamingSettings, revision: str | None = None) -> "Recipe":
+        return cls(json.loads(json.dumps(asdict(settings))), revision)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A model counts by its weights, not by where they are kept."""
+        others = {name: value for name, value in self.settings.items() if name not in MODEL_FIELDS}
+        return fingerprint(others, self.revision)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    segment: Recipe = field(default_factory=lambda: Recipe.of(SegmentSettings()))
+    naming: Recipe = field(default_factory=lambda: Recipe.of(NamingSettings()))
+    category: str | None = DEFAULT_CATEGORY  # of shapes added later; None: their first folder
+    parts: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by category
+    shapes: tuple[ShapeEntry, ...] = ()
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(
+            from_stored(SegmentSettings, self.segment.settings),
+            from_stored(NamingSettings, self.naming.settings),
+        )
+
+
+def write_manifest(storage: Storage, manifest: Manifest) -> None:
+    head = {
+        "format": FORMAT,
+        "segment": asdict(manifest.segment),
+        "naming": asdict(manifest.naming),
+        "category": manifest.category,
+        "parts": manifest.parts,
+    }
+    rows = ",\n".join(
+        "    " + json.dumps([shape.id, shape.file, shape.row, shape.category, shape.stamp, shape.version])
+        for shape in manifest.shapes
+    )
+    # One line a shape keeps a large manifest small, and easy to search.
+    text = json.dumps(head, indent=2).removesuffix("\n}") + f',\n  "shapes": [\n{rows}\n  ]\n}}\n'
+    storage.put(MANIFEST, text.encode())
+
+
+def read_manifest(storage: Storage) -> Manifest:
+    try:
+        with storage.open(MANIFEST) as file:
+            content = file.read()
+    except (FileNotFoundError, NotADirectoryError):
+        raise UsageError(f"{storage.location()} is not a run folder: it has no {MANIFEST}.") from None
+    try:
+        stored = json.loads(content)
+        if stored["format"] <= FORMAT:
+            return _from_json(stored)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise UsageError(f"{storage.location(MANIFEST)} is damaged: {error!r}.") from error
+    raise UsageError(
+        f"{storage.location()} is a run of format {stored['format']}, and this version reads up to "
+        f"format {FORMAT}. Upgrade zerops-label."
+    )
+
+
+def _from_json(stored: dict[str, Any]) -> Manifest:
+    parts = {category: tuple(names) for category, names in stored["parts"].items()}
+    shapes = tuple(
+        ShapeEntry(id, file, row, category, parts.get(category, ()), stamp, version)
+        for id, file, row, category, stamp, version in stored["shapes"]
+    )
+    return Manifest(
+        Recipe(**stored["segment"]), Recipe(**stored["naming"]), stored["category"], parts, shapes
+    )

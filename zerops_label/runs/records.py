@@ -1,0 +1,85 @@
+"""Segmentations and namings as compressed .npz files, with no pickle."""
+
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, TypeVar
+
+import numpy as np
+
+from zerops_label.errors import ShapeError
+from zerops_label.labels import Naming, Segmentation
+from zerops_label.runs.storage import Storage
+
+Record = TypeVar("Record", Segmentation, Naming)
+
+_HEADER = "header"  # JSON: the fields that are not arrays, the cost and the input's digest
+_SIGNS_OF_DAMAGE = (
+    OSError,
+    EOFError,
+    KeyError,
+    TypeError,
+    ValueError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+@dataclass(frozen=True)
+class Cost:
+    stage_seconds: dict[str, float] = field(default_factory=dict)  # for one shape
+    peak_memory: int = 0  # bytes: the largest resident size that the process had reached
+
+
+@dataclass(frozen=True)
+class Provenance:
+    cost: Cost
+    input_digest: str = ""
+
+
+def encode(record: Segmentation | Naming, provenance: Provenance) -> bytes:
+    values = {spec.name: getattr(record, spec.name) for spec in fields(record)}
+    arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+    plain = {name: value for name, value in values.items() if name not in arrays}
+    header = json.dumps({"fields": plain, **asdict(provenance)}, default=np.generic.item)
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, allow_pickle=False, **arrays, **{_HEADER: np.array(header)})
+    return buffer.getvalue()
+
+
+def read_record(storage: Storage, name: str, kind: type[Record]) -> Record:
+    with _opened(storage, name) as (header, arrays):
+        stored = {**header["fields"], **{key: arrays[key] for key in arrays if key != _HEADER}}
+        return from_stored(kind, stored)
+
+
+def read_provenance(storage: Storage, name: str) -> Provenance:
+    """Reads only the header."""
+    with _opened(storage, name) as (header, _):
+        return Provenance(Cost(**header["cost"]), header["input_digest"])
+
+
+def from_stored(kind: type[Any], stored: dict[str, Any]) -> Any:
+    """A dataclass from the stored fields that it still has, with JSON's lists as tuples again."""
+    return kind(**{spec.name: _frozen(stored[spec.name]) for spec in fields(kind) if spec.name in stored})
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+@contextmanager
+def _opened(storage: Storage, name: str) -> Iterator[tuple[dict[str, Any], Any]]:
+    try:
+        with storage.open(name) as file, np.load(file, allow_pickle=False) as arrays:
+            yield json.loads(arrays[_HEADER].item()), arrays
+    except _SIGNS_OF_DAMAGE as error:
+        raise ShapeError(
+            f"The result {storage.location(name)} is damaged ({type(error).__name__}). "
+            "Delete it, and the next run labels this shape again."
+        ) from error
