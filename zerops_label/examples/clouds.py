@@ -6,6 +6,7 @@ import numpy as np
 import trimesh
 
 from zerops_label.examples.objects import Example, build_examples
+from zerops_label.examples.solids import joined_surface
 
 CLOUD_POINTS = 30_000
 
@@ -26,12 +27,12 @@ def example_clouds() -> list[ExampleCloud]:
 
 def sample_cloud(example: Example) -> ExampleCloud:
     solids = [solid for part in example.parts for solid in part.solids]
-    surface = trimesh.util.concatenate([solid.surface for solid in solids])
+    surface = joined_surface(solids)
     face_solid = np.repeat(np.arange(len(solids)), [len(solid.surface.faces) for solid in solids])
     solid_part = np.repeat(np.arange(len(example.parts)), [len(part.solids) for part in example.parts])
 
     # Twice as many as needed, since those buried in another solid are dropped.
-    points, faces = trimesh.sample.sample_surface(surface, 2 * CLOUD_POINTS, seed=0)[:2]
+    points, faces = trimesh.sample.sample_surface(surface, 2 * CLOUD_POINTS, seed=0)
     points, point_solid = np.asarray(points), face_solid[faces]
     visible = np.ones(len(points), bool)
     for number, solid in enumerate(solids):

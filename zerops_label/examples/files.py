@@ -11,6 +11,7 @@ from trimesh.visual.material import PBRMaterial
 from zerops_label.examples.clouds import sample_cloud
 from zerops_label.examples.materials import texture_coordinates
 from zerops_label.examples.objects import Example, build_examples
+from zerops_label.examples.solids import joined_surface
 
 
 def write_examples(folder: Path) -> Path:
@@ -34,7 +35,7 @@ def _mesh_file(example: Example) -> bytes:
     scene = trimesh.Scene()
     for material in dict.fromkeys(part.material for part in example.parts):
         parts = [part for part in example.parts if part.material == material]
-        surface = trimesh.util.concatenate([solid.surface for part in parts for solid in part.solids])
+        surface = joined_surface([solid for part in parts for solid in part.solids])
         finish = PBRMaterial(baseColorTexture=Image.fromarray(material.texture()), metallicFactor=0.0)
         surface.visual = TextureVisuals(texture_coordinates(surface.vertices), finish)
         scene.add_geometry(surface, geom_name=f"surface{len(scene.geometry)}")

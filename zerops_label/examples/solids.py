@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import trimesh
@@ -80,6 +81,10 @@ def tube(through: ArrayLike, radii: ArrayLike) -> Solid:
         return (distance < radius_at(dense[nearest])) & (nearest > 0) & (nearest < len(dense) - 1)
 
     return Solid(_skin(_capped(rings)), contains)
+
+
+def joined_surface(solids: list[Solid]) -> trimesh.Trimesh:
+    return cast(trimesh.Trimesh, trimesh.util.concatenate([solid.surface for solid in solids]))
 
 
 def _stack(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
