@@ -1,0 +1,157 @@
+"""Lines of text as Arrow arrays, a block at a time, so that no Python code runs per line."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from zerops_label.errors import ShapeError
+from zerops_label.shapes.readers.arrays import Lists, spans
+from zerops_label.shapes.readers.shape_file import open_text
+
+_BLOCK = 1 << 21
+_LONGEST_LINE = 1 << 24
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Lines cut into cells."""
+
+    cells: pa.Array  # strings
+    starts: np.ndarray  # [R] int, each row's first cell
+    counts: np.ndarray  # [R] int
+    lines: np.ndarray  # [R] int, each row's line in the file, from 1
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, which: slice | np.ndarray) -> "Rows":
+        return Rows(self.cells, self.starts[which], self.counts[which], self.lines[which])
+
+    @cached_property
+    def _keywords(self) -> pa.Array:
+        return pc.ascii_lower(self.cells.take(self.starts))
+
+    def begin_with(self, keyword: str) -> np.ndarray:
+        """[R] bool."""
+        return pc.equal(self._keywords, keyword).to_numpy(zero_copy_only=False)
+
+    def rest_of_each(self) -> list[str]:
+        """The words of each row after its first."""
+        rows = zip(self.starts.tolist(), self.counts.tolist(), strict=True)
+        return [" ".join(self.cells[start + 1 : start + count].to_pylist()) for start, count in rows]
+
+    def refuse(self, wrong: np.ndarray, cause: str) -> None:
+        if wrong.any():
+            raise ShapeError(f"line {self.lines[wrong.argmax()]:,} {cause}")
+
+    def require(self, counts: np.ndarray | int) -> None:
+        self.refuse(self.counts < counts, "has too few values; is the file truncated?")
+
+    def column(self, place: np.ndarray | int) -> np.ndarray:
+        """[R] float64: one cell of each row."""
+        self.require(place + 1)
+        return to_numbers(self.cells.take(self.starts + place), self.lines)
+
+    def columns(self, first: int, count: int) -> np.ndarray:
+        """[R, count] float64."""
+        return np.stack([self.column(place) for place in range(first, first + count)], axis=1)
+
+    def counted_lists(self, place: np.ndarray | int) -> Lists:
+        """The lists that have their length at `place`, and their values after it."""
+        lengths = self.column(place)
+        self.refuse((lengths < 0) | (lengths != np.round(lengths)), "has a list with no valid length")
+        self.require(place + 1 + lengths)
+        counts = lengths.astype(np.int64)
+        cells = self.cells.take(spans(self.starts + place + 1, counts))
+        return Lists(to_numbers(cells, np.repeat(self.lines, counts)), counts)
+
+
+def to_numbers(cells: pa.Array, lines: np.ndarray, kind: str = "float64") -> np.ndarray:
+    try:
+        return pc.cast(cells, kind).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        pass
+    # How spreadsheets and older C libraries spell a missing number.
+    missing = pc.match_substring_regex(
+        cells, r"^(|#?n/?a|null|none|-?1\.#\w+|-?nan\(\w*\))$", ignore_case=True
+    )
+    if kind == "float64" and missing.true_count:
+        return to_numbers(pc.if_else(missing, "nan", cells), lines)
+    low, high = 0, len(cells)
+    while high - low > 1:
+        middle = (low + high) // 2
+        try:
+            pc.cast(cells[low:middle], kind)
+            low = middle
+        except pa.ArrowInvalid:
+            high = middle
+    raise ShapeError(f"line {lines[low]:,} has {cells[low].as_py()[:40]!r} where a number should be")
+
+
+def text_blocks(path: Path, skip_lines: int = 0) -> Iterator[tuple[str, int]]:
+    """Whole lines, with the number of the first."""
+    with open_text(path) as stream:
+        for _ in range(skip_lines):
+            stream.readline()
+        line = skip_lines + 1
+        while text := stream.read(_BLOCK):
+            pieces = [text, stream.readline(_LONGEST_LINE)]
+            while "".join(pieces[-2:]).endswith("\\\n"):  # OBJ goes on after a backslash
+                pieces.append(stream.readline(_LONGEST_LINE) or "\n")
+            text = "".join(pieces)
+            if len(pieces[-1]) == _LONGEST_LINE or "\0" in text.rstrip("\0"):
+                raise ShapeError("holds binary data or UTF-16 where UTF-8 text should be")
+            yield text.rstrip("\0\x1a"), line
+            line += text.count("\n")
+
+
+def split_lines(text: str, first_line: int, blank: str = " \t\n") -> tuple[pa.Array, np.ndarray]:
+    """The lines that hold more than `blank` characters and a comment, with their numbers."""
+    if "#" in text:
+        text = re.sub(r"#(?<!\S#)(?!N/A).*", "", text)
+    data = text.encode()
+    ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1
+    offsets = np.concatenate([[0], ends, [len(data)]]).astype(np.int32)
+    lines = pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
+    filled = np.flatnonzero(pc.binary_length(pc.ascii_ltrim(lines, blank)).to_numpy())
+    return lines.take(filled), filled + first_line
+
+
+def rows_of(cells: pa.ListArray, lines: np.ndarray) -> Rows:
+    offsets = cells.offsets.to_numpy().astype(np.int64)
+    return Rows(cells.values, offsets[:-1], np.diff(offsets), lines)
+
+
+def split_words(text: str, first_line: int) -> Rows:
+    lines, numbers = split_lines(text, first_line)
+    return rows_of(pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines)), numbers)
+
+
+class RowReader:
+    """Hands out the rows after a header, as many at a time as the header announced."""
+
+    def __init__(self, path: Path, header_lines: int) -> None:
+        self._blocks = (split_words(*block) for block in text_blocks(path, header_lines))
+        self._left: Rows | None = None
+
+    def take(self, count: int, what: str) -> Iterator[Rows]:
+        taken = 0
+        while taken < count:
+            block = self._left or next(self._blocks, None)
+            if block is None:
+                raise ShapeError(f"truncated: the header announces {count:,} {what}, and there are {taken:,}")
+            rows, self._left = block[: count - taken], block[count - taken :]
+            taken += len(rows)
+            yield rows
+
+    def finish(self) -> None:
+        """Rows beyond those announced would get no label."""
+        extra = self._left or next(filter(None, self._blocks), None)
+        if extra:
+            raise ShapeError(f"line {extra.lines[0]:,} is beyond the rows that the header announces")
