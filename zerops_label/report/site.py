@@ -1,0 +1,107 @@
+"""The report's folder: a fixed page, the run's index, and one side file for each shape.
+
+    index.html
+    assets/*.js, *.css
+    assets/run.js            the index: all that sorting and filtering need, and the failures
+    shapes/<ab>/<abcd..>.js  one shape's parts and points, named after the result that it shows
+
+Users' text is only ever JSON in a script file, and never part of a file name or of the HTML.
+"""
+
+import json
+import re
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from zerops_label.errors import ShapeError, UsageError
+from zerops_label.report.palette import NO_PART_COLOUR, PALETTE
+from zerops_label.report.shape_data import shape_data
+from zerops_label.runs import Failure, RunFolder, ShapeEntry
+from zerops_label.runs.manifest import fingerprint
+from zerops_label.runs.storage import Storage
+
+MARKER = ".zerops-label-report"
+SIDE_FILE_VERSION = 1  # raise it when shape_data changes, so that side files are written again
+
+_PAGE = "index.html"
+_INDEX = "assets/run.js"
+_INDEX_START = b"const RUN = "
+_SIDE_FILE_KEY = re.compile(r"[0-9a-f]{16}")
+
+
+def write_report(run: RunFolder, out: Path) -> Path:
+    """Write the report into a folder that is new, empty or an earlier report, and return its page."""
+    site = Storage(out)
+    try:
+        _claim(site)
+        _write_site(run, site)
+    except OSError as error:
+        raise UsageError(f"Cannot write the report to {out}: {error.strerror}.") from error
+    return out / _PAGE
+
+
+def _claim(site: Storage) -> None:
+    if not (site.root / MARKER).is_file():
+        if site.sizes():
+            raise UsageError(
+                f"{site.root} holds other files and is not a report. Give a new or empty folder."
+            )
+        site.put(MARKER, b"zerops-label report writes this folder.\n")
+
+
+def _write_site(run: RunFolder, site: Storage) -> None:
+    status = run.status()
+    side_files = {
+        path.stem for path in site.root.glob("shapes/*/*.js") if _SIDE_FILE_KEY.fullmatch(path.stem)
+    }
+    earlier = {card["key"]: card for card in _earlier_cards(site) if card["key"] in side_files}
+    cards, failures = [], list(status.failures)
+    for entry in sorted(status.done, key=lambda entry: entry.id):
+        key = fingerprint(SIDE_FILE_VERSION, entry.id, entry.category, run.stored(entry).naming)
+        try:
+            cards.append(earlier.get(key) or _write_shape(run, entry, key, site))
+        except ShapeError as error:
+            failures.append(Failure(entry.id, entry.path, str(error)))
+
+    index = {
+        "title": run.path.resolve().name,
+        "shapes": cards,
+        "failures": [{"id": each.id, "path": str(each.path), "cause": each.cause} for each in failures],
+        "pending": len(status.pending),
+        "palette": PALETTE.tolist(),
+        "unnamedColour": NO_PART_COLOUR,
+    }
+    site.put(_INDEX, _INDEX_START + _compact_json(index))
+    for source in (files(__package__) / "page").iterdir():
+        site.put(source.name if source.name == _PAGE else f"assets/{source.name}", source.read_bytes())
+    for key in side_files - {card["key"] for card in cards}:
+        (site.root / _side_file(key)).unlink(missing_ok=True)
+
+
+def _write_shape(run: RunFolder, entry: ShapeEntry, key: str, site: Storage) -> dict[str, Any]:
+    """Writes the side file, and returns the shape's card in the index."""
+    shape = run.load(entry)
+    site.put(_side_file(key), b'shapeArrived("%s",%s)' % (key.encode(), _compact_json(shape_data(shape))))
+    return {
+        "id": entry.id,
+        "category": entry.category,
+        "confidence": round(shape.confidence, 4),
+        "names": sorted({name for name in shape.instance_name if name}),
+        "key": key,
+    }
+
+
+def _earlier_cards(site: Storage) -> list[dict[str, Any]]:
+    try:
+        return json.loads((site.root / _INDEX).read_bytes().removeprefix(_INDEX_START))["shapes"]
+    except (FileNotFoundError, ValueError):
+        return []
+
+
+def _side_file(key: str) -> str:
+    return f"shapes/{key[:2]}/{key}.js"
+
+
+def _compact_json(value: Any) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()
