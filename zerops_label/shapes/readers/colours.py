@@ -3,6 +3,7 @@
 import numpy as np
 
 from zerops_label.errors import ShapeError
+from zerops_label.shapes.readers.paint import GREY
 
 _BLOCK = 1 << 18
 _SAMPLE = 20_000
@@ -16,8 +17,7 @@ def as_bytes(colours: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(colours)
     low = float(np.fmin.reduce(colours, axis=None, initial=0))
     high = float(np.fmax.reduce(colours, axis=None, initial=0))
-    # Filtering overshoots a range a little.
-    full = 1 if high < 1.5 else 255 if high < 260 else 65535
+    full = _full_scale(high)
     if low < -0.05 * full or high > 65535:
         raise ShapeError(f"colours run from {low:g} to {high:g}, which is not 0-1, 0-255 or 16 bits")
     result = np.empty(colours.shape, np.uint8)
@@ -25,6 +25,20 @@ def as_bytes(colours: np.ndarray) -> np.ndarray:
         scaled = colours[start : start + _BLOCK].astype(np.float32) * (255 / full) + 0.5
         result[start : start + _BLOCK] = np.fmin(np.fmax(scaled, 0), 255)
     return result
+
+
+def join_optional(blocks: list[np.ndarray]) -> np.ndarray | None:
+    """[N, 3] from blocks with NaN for no colour, which becomes grey. None if there is no colour at all."""
+    if all(np.isnan(block).all() for block in blocks):
+        return None
+    colours = np.concatenate(blocks)
+    colours[np.isnan(colours)] = GREY[0] * _full_scale(float(np.nanmax(colours)))
+    return colours
+
+
+def _full_scale(highest: float) -> int:
+    # Filtering overshoots a range a little.
+    return 1 if highest < 1.5 else 255 if highest < 260 else 65535
 
 
 def unpack_rgb(packed: np.ndarray) -> np.ndarray:

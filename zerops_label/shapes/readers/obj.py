@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from zerops_label.errors import ShapeError
 from zerops_label.shapes.readers.arrays import Lists, make_shape, spans
+from zerops_label.shapes.readers.colours import join_optional
 from zerops_label.shapes.readers.limits import check_points, check_triangles
 from zerops_label.shapes.readers.mtl import MtlEntry, find_libraries, read_materials
 from zerops_label.shapes.readers.paint import GREY, Layer, Material, Paint, Texture
@@ -23,7 +24,9 @@ def read(file: ShapeFile) -> Shape:
     if obj.vertex_count == 0:
         raise ShapeError("not an OBJ mesh: it has no vertices ('v' lines)")
     polygons = Lists.joined(obj.polygons)
-    colours = _vertex_colours(obj)
+    colours = join_optional(obj.colours)
+    if colours is not None and colours.min() < -0.05:  # some programs put normals there
+        colours = None
     paint = _paint(file, obj, polygons, only_textured=colours is not None)
     return make_shape(np.concatenate(obj.vertices), colours, polygons, paint=paint)
 
@@ -58,11 +61,7 @@ class _Contents:
         self.vertex_count += len(rows)
         check_points(self.vertex_count)
         self.vertices.append(rows.columns(1, 3))
-        colours = np.broadcast_to(np.float32("nan"), (len(rows), 3))
-        if (coloured := rows.counts >= 7).any():
-            colours = colours.copy()
-            colours[coloured] = rows[coloured].columns(4, 3).clip(-1e9, 1e9)
-        self.colours.append(colours)
+        self.colours.append(rows.optional_colours(4))
 
     def _add_uv(self, rows: Rows) -> None:
         self.uv_count += len(rows)
@@ -103,15 +102,6 @@ def _join_continued(text: str) -> str:
 def _from_zero(indices: np.ndarray, before: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """OBJ counts from 1, or back from the latest."""
     return np.where(indices < 0, indices + np.repeat(before, counts), indices - 1).astype(np.int32)
-
-
-def _vertex_colours(obj: _Contents) -> np.ndarray | None:
-    if all(np.isnan(block[:, 0]).all() for block in obj.colours):
-        return None
-    colours = np.concatenate(obj.colours)
-    if np.nanmin(colours) < -0.05:  # some programs put normals there
-        return None
-    return np.nan_to_num(colours, nan=GREY[0] * (1 if np.nanmax(colours) < 1.5 else 255), copy=False)
 
 
 def _paint(file: ShapeFile, obj: _Contents, polygons: Lists, *, only_textured: bool) -> Paint | None:

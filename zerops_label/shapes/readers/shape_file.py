@@ -41,12 +41,12 @@ def open_text(path: Path) -> TextIO:
     return path.open(encoding="utf-8-sig", errors="backslashreplace")
 
 
-def head_lines(path: Path) -> list[str]:
+def head_lines(path: Path, size: int = HEAD_SIZE) -> list[str]:
     """The whole lines at the start of a text file."""
     with open_text(path) as stream:
-        text = stream.read(HEAD_SIZE)
+        text = stream.read(size)
     lines = text.split("\n")
-    return lines[:-1] if len(text) == HEAD_SIZE else lines
+    return lines[:-1] if len(text) == size else lines
 
 
 def _real(path: Path) -> Path:

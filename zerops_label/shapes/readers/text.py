@@ -58,9 +58,17 @@ class Rows:
         self.require(place + 1)
         return to_numbers(self.cells.take(self.starts + place), self.lines)
 
-    def columns(self, first: int, count: int) -> np.ndarray:
+    def columns(self, first: np.ndarray | int, count: int) -> np.ndarray:
         """[R, count] float64."""
-        return np.stack([self.column(place) for place in range(first, first + count)], axis=1)
+        return np.stack([self.column(first + step) for step in range(count)], axis=1)
+
+    def optional_colours(self, first: np.ndarray | int) -> np.ndarray:
+        """[R, 3] float32, NaN where a row ends too soon to have one."""
+        colours = np.broadcast_to(np.float32("nan"), (len(self), 3))
+        if (given := self.counts >= first + 3).any():
+            colours = colours.copy()
+            colours[given] = self[given].columns(np.broadcast_to(first, len(self))[given], 3).clip(-1e9, 1e9)
+        return colours
 
     def counted_lists(self, place: np.ndarray | int) -> Lists:
         """The lists that have their length at `place`, and their values after it."""

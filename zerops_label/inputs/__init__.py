@@ -1,0 +1,16 @@
+"""What the user asks to have labelled: the shapes, their categories and their part names."""
+
+from zerops_label.inputs.discovery import find_shapes
+from zerops_label.inputs.parts import clean_part_names, parse_parts, parts_for, read_parts_file
+from zerops_label.inputs.source import ShapeSource, source_digest, source_stamp
+
+__all__ = [
+    "ShapeSource",
+    "clean_part_names",
+    "find_shapes",
+    "parse_parts",
+    "parts_for",
+    "read_parts_file",
+    "source_digest",
+    "source_stamp",
+]

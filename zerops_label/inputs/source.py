@@ -1,0 +1,45 @@
+"""Where a shape comes from, and whether that has changed."""
+
+import hashlib
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from zerops_label.errors import ShapeError
+from zerops_label.shapes.readers import read_shape
+from zerops_label.shapes.readers.shape_file import ShapeFile
+from zerops_label.shapes.readers.sidecars import find_sidecars
+
+
+@dataclass(frozen=True, slots=True)
+class ShapeSource:
+    id: str
+    path: Path  # absolute
+    row: int | None  # of an HDF5 file
+    category: str
+    root: Path | None = None  # the input folder; give it to `read_shape`, which may read textures below it
+
+
+def source_stamp(source: ShapeSource) -> str:
+    """The sizes and times of the shape's file and its sidecars. Raises OSError if the file is gone."""
+    return " ".join(f"{status.st_size}:{status.st_mtime_ns}" for status in map(os.stat, _files(source)))
+
+
+def source_digest(source: ShapeSource) -> str:
+    """A hash of the shape's file and its sidecars, or of its row alone. Raises OSError if the file is gone."""
+    digest = hashlib.sha256()
+    if source.row is not None:
+        with suppress(ShapeError):
+            cloud = read_shape(source.path, source.row)
+            for array in vars(cloud).values():
+                digest.update(b"" if array is None else array)
+            return digest.hexdigest()
+    for path in _files(source):
+        with path.open("rb") as stream:
+            digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _files(source: ShapeSource) -> list[Path]:
+    return [source.path, *find_sidecars(ShapeFile(source.path, source.row, source.root))]

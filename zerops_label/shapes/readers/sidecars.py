@@ -1,0 +1,36 @@
+"""The other files that a shape's file draws on, found without reading its geometry."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from zerops_label.shapes.readers.gltf.document import Document
+from zerops_label.shapes.readers.mtl import find_libraries, read_materials
+from zerops_label.shapes.readers.ply_header import read_header
+from zerops_label.shapes.readers.shape_file import ShapeFile, head_lines
+
+
+def find_sidecars(file: ShapeFile) -> list[Path]:
+    # A damaged file has none; reading it will say what is wrong.
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return list(dict.fromkeys(filter(None, _named_files(file))))
+    return []
+
+
+def _named_files(file: ShapeFile) -> list[Path | None]:
+    match file.path.suffix.lower():
+        case ".ply":
+            return [file.find(name) for name in read_header(file.path).textures]
+        case ".obj":
+            lines = [line.split() for line in head_lines(file.path) if "mtllib" in line.lower()]
+            libraries = find_libraries(
+                file, [" ".join(rest) for word, *rest in lines if word.lower() == "mtllib"]
+            )
+            images = dict.fromkeys(
+                (entry.image, entry.library) for entry in read_materials(libraries).values()
+            )
+            return [*libraries, *(file.find(image, library) for image, library in images if image)]
+        case ".glb" | ".gltf":
+            document = Document(file)
+            items = document.json.get("buffers", []) + document.json.get("images", [])
+            return [document.find(item["uri"]) for item in items if "uri" in item]
+    return []
