@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from zerops_label.errors import UsageError
+from zerops_label.inputs import ShapeSource
 from zerops_label.runs.records import from_stored
 from zerops_label.runs.storage import Storage
 from zerops_label.settings import DEFAULT_CATEGORY, NamingSettings, SegmentSettings, Settings
@@ -30,10 +31,17 @@ class ShapeEntry:
     part_names: tuple[str, ...]
     stamp: str  # the file's size and time when last seen
     version: str  # its stamp when its present content was first seen
+    root: str | None = None  # the input folder, within which a mesh may have its textures
 
     @property
     def path(self) -> Path:
         return Path(self.file)
+
+    @property
+    def source(self) -> ShapeSource:
+        return ShapeSource(
+            self.id, self.path, self.row, self.category, Path(self.root) if self.root else None
+        )
 
 
 @dataclass(frozen=True)
@@ -79,7 +87,10 @@ def write_manifest(storage: Storage, manifest: Manifest) -> None:
         "parts": manifest.parts,
     }
     rows = ",\n".join(
-        "    " + json.dumps([shape.id, shape.file, shape.row, shape.category, shape.stamp, shape.version])
+        "    "
+        + json.dumps(
+            [shape.id, shape.file, shape.row, shape.category, shape.stamp, shape.version, shape.root]
+        )
         for shape in manifest.shapes
     )
     # One line a shape keeps a large manifest small, and easy to search.
@@ -108,8 +119,8 @@ def read_manifest(storage: Storage) -> Manifest:
 def _from_json(stored: dict[str, Any]) -> Manifest:
     parts = {category: tuple(names) for category, names in stored["parts"].items()}
     shapes = tuple(
-        ShapeEntry(id, file, row, category, parts.get(category, ()), stamp, version)
-        for id, file, row, category, stamp, version in stored["shapes"]
+        ShapeEntry(id, file, row, category, parts.get(category, ()), stamp, version, root)
+        for id, file, row, category, stamp, version, root in stored["shapes"]
     )
     return Manifest(
         Recipe(**stored["segment"]), Recipe(**stored["naming"]), stored["category"], parts, shapes

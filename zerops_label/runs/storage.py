@@ -2,9 +2,12 @@
 
 import os
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
+
+from zerops_label.errors import UsageError
 
 _UNFINISHED = ".unfinished-"
 
@@ -16,16 +19,19 @@ class Storage:
     def put(self, name: str, content: bytes) -> None:
         """Write a file so that readers see all of it or none."""
         target = self.root / name
-        target.parent.mkdir(parents=True, exist_ok=True)
         unfinished = target.with_name(_UNFINISHED + secrets.token_hex(8))
         try:
+            target.parent.mkdir(parents=True, exist_ok=True)
             with unfinished.open("wb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
             unfinished.replace(target)
+        except OSError as error:
+            raise UsageError(f"Cannot write to {self.root}: {error.strerror}.") from error
         finally:
-            unfinished.unlink(missing_ok=True)
+            with suppress(OSError):
+                unfinished.unlink()
 
     def open(self, name: str) -> BinaryIO:
         return (self.root / name).open("rb")

@@ -1,0 +1,125 @@
+"""Bringing one shape up to date. A plain loop and the Ray actors both do it this way."""
+
+import resource
+import sys
+import time
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from zerops_label.errors import ShapeError, UsageError
+from zerops_label.inputs import source_digest
+from zerops_label.labels import Naming, Segmentation
+from zerops_label.runs.folder import combined_cost
+from zerops_label.runs.manifest import ShapeEntry
+from zerops_label.runs.records import Cost, Provenance, read_record
+from zerops_label.runs.results import Keys, Stored, put_failure, put_naming, put_segmentation
+from zerops_label.runs.storage import Storage
+from zerops_label.settings import Settings
+
+if TYPE_CHECKING:
+    from zerops_label.pipeline import Labeller
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the tasks of one command share."""
+
+    storage: Storage
+    settings: Settings
+    device: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    entry: ShapeEntry
+    keys: Keys
+    stored: Stored
+
+
+@dataclass(frozen=True)
+class Outcome:
+    id: str
+    cost: Cost | None = None  # if it is done
+    cause: str | None = None  # if it failed
+
+
+class Worker:
+    """Holds the models, from the first shape that needs them."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+
+    def update(self, task: Task) -> Outcome:
+        """Do the steps that the shape lacks. A fault of the shape is recorded; a UsageError is raised."""
+        try:
+            if name := task.stored.segmentation:
+                segmentation, costs = read_record(self._job.storage, name, Segmentation), []
+            else:
+                name, segmentation, cost = self._segment(task)
+                costs = [cost]
+            return Outcome(task.entry.id, combined_cost([*costs, self._name(task, name, segmentation)]))
+        except UsageError:
+            raise
+        except ShapeError as error:
+            return record_failure(self._job, task, str(error))
+        except Exception as error:
+            return record_failure(self._job, task, f"{type(error).__name__}: {error}")
+
+    def _segment(self, task: Task) -> tuple[str, Segmentation, Cost]:
+        from zerops_label.shapes.readers import read_shape
+
+        source, start = task.entry.source, time.perf_counter()
+        # Hashed before it is read, so that an edit in between counts as a change in the next run.
+        digest = source_digest(source)
+        shape = read_shape(source.path, source.row, root=source.root)
+        reading = time.perf_counter() - start
+        self._labeller.timer.take()  # what a failed shape left on the clock
+        segmentation = self._labeller.segment(shape)
+        cost = Cost({"read": reading, **self._labeller.timer.take()}, _peak_memory())
+        return (
+            put_segmentation(self._job.storage, task.keys, segmentation, Provenance(cost, digest)),
+            segmentation,
+            cost,
+        )
+
+    def _name(self, task: Task, segmentation_file: str, segmentation: Segmentation) -> Cost:
+        self._labeller.timer.take()
+        naming = self._labeller.name(
+            segmentation, task.entry.part_names, category=task.entry.category, previous=self._previous(task)
+        )
+        cost = Cost(self._labeller.timer.take(), _peak_memory())
+        put_naming(self._job.storage, task.keys, segmentation_file, naming, Provenance(cost))
+        return cost
+
+    def _previous(self, task: Task) -> Naming | None:
+        try:
+            name = task.stored.earlier_naming
+            return read_record(self._job.storage, name, Naming) if name else None
+        except ShapeError:
+            return None  # it would only have saved time
+
+    @cached_property
+    def _labeller(self) -> "Labeller":
+        try:
+            from zerops_label.pipeline import Labeller
+        except (ImportError, OSError) as error:
+            raise UsageError(f"The installation is broken: {error}") from error
+        return Labeller(self._job.settings, device=self._job.device)
+
+
+def record_failure(job: Job, task: Task, cause: str) -> Outcome:
+    put_failure(job.storage, task.keys, cause)
+    return Outcome(task.entry.id, cause=cause)
+
+
+def run_in_process(job: Job, tasks: Iterable[Task]) -> Generator[Outcome, None, None]:
+    worker = Worker(job)
+    for task in tasks:
+        yield worker.update(task)
+
+
+def _peak_memory() -> int:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024

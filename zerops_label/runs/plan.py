@@ -1,0 +1,181 @@
+"""Works out what a command has to do to a run. Nothing is written until the plan is committed."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from zerops_label.errors import UsageError
+from zerops_label.inputs import find_shapes
+from zerops_label.runs import recipes
+from zerops_label.runs.categories import PartOptions
+from zerops_label.runs.folder import RunFolder
+from zerops_label.runs.job import Job, Task
+from zerops_label.runs.manifest import Manifest, Recipe, ShapeEntry, write_manifest
+from zerops_label.runs.notes import counted, listed
+from zerops_label.runs.recipes import SettingOptions
+from zerops_label.runs.results import Keys
+from zerops_label.runs.tracking import Tracked, track_inputs
+from zerops_label.settings import DEFAULT_CATEGORY
+
+
+@dataclass(frozen=True)
+class Plan:
+    before: RunFolder
+    manifest: Manifest
+    tasks: list[Task]
+    notes: list[str]  # what the user should know about it
+
+    @contextmanager
+    def committed(self, device: str | None = None) -> Iterator[Job]:
+        """Write the manifest. A call that proves wrong before it finishes a shape is undone."""
+        storage = self.before.storage
+        if self.manifest != self.before.manifest:
+            write_manifest(storage, self.manifest)
+        try:
+            yield Job(storage, self.manifest.settings, device)
+        except UsageError:
+            now = RunFolder(storage, self.manifest)
+            if not any(now.stored(task.entry).naming for task in self.tasks):
+                write_manifest(storage, self.before.manifest)
+            raise
+
+
+def plan_run(
+    out: Path, inputs: Sequence[Path], parts: PartOptions, options: SettingOptions, limit: int | None = None
+) -> Plan:
+    run = RunFolder.open_or_new(out)
+    earlier = run.manifest
+    begun = any(run.stored(entry).segmentation for entry in earlier.shapes)
+    settings = options.applied_to(run.settings if begun else None)
+    segment = recipes.following(Recipe.of(settings.segment), earlier.segment)
+    if begun:
+        segment = segment if segment.revision else recipes.with_weights(segment)
+        recipes.refuse_to_mix(earlier.segment, segment, out)
+
+    rule = parts.category_rule(earlier.category)
+    sources = find_shapes(
+        inputs, category=parts.category, by_folder=rule is None, known=parts.table or earlier.parts
+    )
+    tracked = track_inputs(run, sources)
+    added = set(tracked.added)
+    given = [
+        _in_category(entry, parts.category_of(source, entry, is_new=entry.id in added, rule=rule))
+        for source, entry in tracked.found
+    ]
+    manifest = replace(earlier, segment=segment, category=rule, shapes=(*given, *tracked.others))
+    manifest, notes = _with_naming(run, manifest, Recipe.of(settings.naming), parts, given)
+    notes = _input_notes(tracked, earlier) + notes
+    if begun and options.applied_to(None) != settings:
+        notes.append(f"Keeping the run's settings: {recipes.unusual_settings(manifest)}.")
+
+    wanted = {entry.id for entry in _pilot(given, limit)}
+    if limit is None:  # other shapes of the run share their categories' part names
+        wanted |= {entry.id for entry in tracked.others if run.stored(entry).segmentation}
+    plan = _plan(run, manifest, wanted, notes)
+    if any(not task.stored.segmentation for task in plan.tasks):
+        segment = recipes.with_weights(segment)
+        if begun:
+            recipes.refuse_to_mix(earlier.segment, segment, out)
+        if segment != manifest.segment:
+            plan = _plan(run, replace(plan.manifest, segment=segment), wanted, notes)
+    return plan
+
+
+def plan_rename(path: Path, parts: PartOptions, options: SettingOptions) -> Plan:
+    """Names every segmented shape afresh. It never looks at the inputs."""
+    run = RunFolder.open(path)
+    wanted = {entry.id for entry in run.shapes() if run.stored(entry).segmentation}
+    if not wanted:
+        raise UsageError(f"No shape in {path} is segmented yet. Use `run` first.")
+    shapes = run.shapes()
+    if parts.table is not None:  # a run made with no categories takes them from its folders now
+        shapes = [
+            _in_category(entry, parts.listed_category(entry, entry.id.split("/")[0]))
+            if entry.category == DEFAULT_CATEGORY and "/" in entry.id and DEFAULT_CATEGORY not in parts.table
+            else entry
+            for entry in shapes
+        ]
+    naming = Recipe.of(options.applied_to(run.settings).naming)
+    manifest, notes = _with_naming(run, replace(run.manifest, shapes=tuple(shapes)), naming, parts, shapes)
+    if shapes != run.shapes():
+        manifest = replace(manifest, category=None)
+    return _plan(run, manifest, wanted, notes)
+
+
+def _in_category(entry: ShapeEntry, category: str) -> ShapeEntry:
+    return entry if entry.category == category else replace(entry, category=category)
+
+
+def _with_naming(
+    run: RunFolder, manifest: Manifest, naming: Recipe, parts: PartOptions, given: list[ShapeEntry]
+) -> tuple[Manifest, list[str]]:
+    table, notes = parts.names_for({entry.category for entry in given}, run.manifest.parts)
+    shapes = tuple(
+        entry
+        if entry.part_names == (names := table.get(entry.category, ()))
+        else replace(entry, part_names=names)
+        for entry in sorted(manifest.shapes, key=lambda entry: entry.id)
+    )
+    naming = recipes.following(naming, run.manifest.naming)
+    return replace(manifest, naming=naming, parts=table, shapes=shapes), notes
+
+
+def _plan(run: RunFolder, manifest: Manifest, wanted: set[str], notes: list[str]) -> Plan:
+    tasks = _tasks(run.under(manifest), wanted)
+    unresolved = manifest.naming.revision is None and any(entry.part_names for entry in manifest.shapes)
+    if unresolved or any(task.entry.part_names for task in tasks):
+        naming = recipes.with_weights(manifest.naming)
+        if naming != manifest.naming:
+            manifest = replace(manifest, naming=naming)
+            tasks = _tasks(run.under(manifest), wanted)
+    return Plan(run, manifest, tasks, notes + _task_notes(tasks, run.manifest.naming, manifest.naming))
+
+
+def _tasks(run: RunFolder, wanted: set[str]) -> list[Task]:
+    entries = (entry for entry in run.manifest.shapes if entry.id in wanted)
+    tasks = [
+        Task(entry, Keys.of(entry, run.manifest), stored)
+        for entry in entries
+        if not (stored := run.stored(entry)).naming
+    ]
+    return sorted(tasks, key=lambda task: task.stored.failure is not None)  # the likely failures last
+
+
+def _pilot(entries: list[ShapeEntry], limit: int | None) -> list[ShapeEntry]:
+    """The first shape of each category, then the second of each, and so on, done or not."""
+    if limit is None:
+        return entries
+    seen: Counter[str] = Counter()
+    turns = []
+    for entry in sorted(entries, key=lambda entry: entry.id):
+        seen[entry.category] += 1
+        turns.append((seen[entry.category], entry))
+    return [entry for _, entry in sorted(turns, key=lambda turn: turn[0])[:limit]]
+
+
+def _input_notes(tracked: Tracked, earlier: Manifest) -> list[str]:
+    gone = [entry.id for entry in tracked.others if not entry.path.exists()]
+    return _notes_on(
+        ("New to this run", tracked.added if earlier.shapes else []),
+        ("Found in a new place", tracked.moved),
+        ("Input changed, so labelling again", tracked.changed),
+        ("Input gone, result kept", gone),
+        ("Input gone and never labelled, so dropped", tracked.dropped),
+    )
+
+
+def _task_notes(tasks: list[Task], earlier: Recipe, naming: Recipe) -> list[str]:
+    notes = _notes_on(
+        ("Result damaged, so making it again", [task.entry.id for task in tasks if task.stored.cut_short]),
+        ("Naming again, with no segmenting", [task.entry.id for task in tasks if task.stored.earlier_naming]),
+        ("Failed before, so trying again", [task.entry.id for task in tasks if task.stored.failure]),
+    )
+    if earlier.revision and naming.revision and earlier.fingerprint != naming.fingerprint:
+        notes.insert(0, f"The naming settings have changed: {recipes.differences(earlier, naming)}.")
+    return notes
+
+
+def _notes_on(*events: tuple[str, list[str]]) -> list[str]:
+    return [f"{event}: {counted(len(ids))} ({listed(ids)})." for event, ids in events if ids]

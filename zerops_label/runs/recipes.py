@@ -1,0 +1,87 @@
+"""Which settings and weights a command works with, given those that the run already has."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from zerops_label.errors import UsageError
+from zerops_label.models.weights import fetch_model
+from zerops_label.runs.manifest import MODEL_FIELDS, Manifest, Recipe
+from zerops_label.settings import DEFAULT_PRESET, Settings, UpAxis, preset_settings
+
+
+@dataclass(frozen=True)
+class SettingOptions:
+    """None where the user did not say."""
+
+    preset: str | None = None
+    sam: str | None = None
+    up: UpAxis | None = None
+    detector: str | None = None
+    text_image: str | None = None
+
+    def applied_to(self, earlier: Settings | None) -> Settings:
+        """An option left out keeps the run's setting, so that forgetting it changes nothing."""
+        base = earlier if earlier and not self.preset else preset_settings(self.preset or DEFAULT_PRESET)
+        return base.with_options(
+            sam=_anchored(self.sam),
+            up=self.up,
+            detector=_anchored(self.detector),
+            text_image=_anchored(self.text_image),
+        )
+
+
+def _anchored(model: str | None) -> str | None:
+    """Actors and later commands have other working folders."""
+    return str(Path(model).expanduser().resolve()) if model and Path(model).expanduser().is_dir() else model
+
+
+def model_of(recipe: Recipe) -> str:
+    return next(recipe.settings[name] for name in MODEL_FIELDS if name in recipe.settings)
+
+
+def following(recipe: Recipe, earlier: Recipe) -> Recipe:
+    """The recipe with the earlier revision, if it is sure to be the same: weights in a folder can change."""
+    model = model_of(recipe)
+    unchanged = model == model_of(earlier) and not Path(model).is_dir()
+    return replace(recipe, revision=earlier.revision if unchanged else None)
+
+
+def with_weights(recipe: Recipe) -> Recipe:
+    """The recipe with the revision on this machine, which is downloaded if need be."""
+    return replace(recipe, revision=fetch_model(model_of(recipe)).revision)
+
+
+def differences(earlier: Recipe, recipe: Recipe) -> str:
+    """In words, for two recipes whose fingerprints differ."""
+    names = dict.fromkeys([*earlier.settings, *recipe.settings])
+    changes = [(name, earlier.settings.get(name), recipe.settings.get(name)) for name in names]
+    if model_of(earlier) == model_of(recipe) and recipe.revision:
+        changes.append((f"the revision of {model_of(recipe)}", earlier.revision, recipe.revision))
+    return "; ".join(
+        f"{name} was {_shown(old)}, now {_shown(new)}" for name, old, new in changes if old != new
+    )
+
+
+def unusual_settings(manifest: Manifest) -> str:
+    """The settings that are not the defaults, in words."""
+    usual = Manifest()
+    return ", ".join(
+        f"{name} = {_shown(value)}"
+        for recipe, default in ((manifest.segment, usual.segment), (manifest.naming, usual.naming))
+        for name, value in recipe.settings.items()
+        if value != default.settings.get(name)
+    )
+
+
+def refuse_to_mix(earlier: Recipe, recipe: Recipe, run: Path) -> None:
+    if recipe.fingerprint != earlier.fingerprint:
+        raise UsageError(
+            f"{run} was segmented with other settings: {differences(earlier, recipe)}. "
+            "Give a new --out folder for the new settings. To go on with this run, leave the option out, "
+            "and use the weights and the version of zerops-label that began it."
+        )
+
+
+def _shown(value: Any) -> str:
+    return "not set" if value is None else str(value)
