@@ -1,0 +1,3 @@
+from zerops_label.cli import main
+
+main()

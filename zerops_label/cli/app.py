@@ -1,0 +1,57 @@
+"""The commands put together, and the exit status."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from zerops_label.cli import labelling, reading
+from zerops_label.cli.printing import warn
+from zerops_label.errors import UsageError
+
+app = typer.Typer(
+    help="Turn a folder of unlabelled 3D objects into a part-labelled training set.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    labelling.demo,
+    labelling.run,
+    labelling.rename,
+    reading.status,
+    reading.report,
+    reading.export,
+):
+    app.command()(command)
+app.command("eval")(reading.evaluate)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("zerops-label", version("zerops-label"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:  # nohup ignores SIGHUP, and that stands
+            signal.signal(number, signal.default_int_handler)  # stop as tidily as on Ctrl-C
+    try:
+        app(prog_name="zerops-label")
+    except (UsageError, OSError) as error:
+        warn(f"Error: {error}", style="red")
+        sys.exit(2)

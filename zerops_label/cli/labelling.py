@@ -1,0 +1,124 @@
+"""The commands that label: demo, run and rename."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, cast
+
+import typer
+from typer import Argument, Option
+
+from zerops_label.cli.printing import command_line, say
+from zerops_label.cli.reading import RunPath, report
+from zerops_label.errors import UsageError
+from zerops_label.settings import DEFAULT_CATEGORY, DEFAULT_PRESET, PRESETS, UpAxis
+
+if TYPE_CHECKING:
+    from zerops_label.runs.categories import PartOptions
+
+_MODEL = "a hub name or a folder"
+
+Parts = Annotated[str | None, Option(metavar="A,B,C", help="Part names, for every category.")]
+PartsFile = Annotated[
+    Path | None,
+    Option(
+        metavar="FILE", help="JSON with the part names of each category, which is a shape's first folder."
+    ),
+]
+Detector = Annotated[str | None, Option(metavar="MODEL", help=f"Name parts with this detector: {_MODEL}.")]
+TextImage = Annotated[
+    str | None, Option(metavar="MODEL", help=f"Name parts with this text-image model: {_MODEL}.")
+]
+Device = Annotated[
+    str | None, Option(metavar="NAME", help="cpu, cuda or cuda:N.", show_default="every GPU, else cpu")
+]
+
+
+def demo(out: Annotated[Path, Option(metavar="DIR", help="The run folder to make.")] = Path("demo")) -> None:
+    """Label the bundled examples and write a report."""
+    from zerops_label.cli.work import carry_out
+    from zerops_label.examples import write_examples
+    from zerops_label.runs import RunFolder
+    from zerops_label.runs.manifest import write_manifest
+    from zerops_label.runs.plan import plan_run
+    from zerops_label.runs.recipes import SettingOptions
+
+    run, examples = RunFolder.open_or_new(out), out / "examples"
+    if not run.shapes():
+        write_manifest(run.storage, run.manifest)  # claims the folder, in case the demo is stopped
+    elif not examples.is_dir():
+        raise UsageError(f"{out} is a run of other shapes. Give the demo another --out folder.")
+    parts = _part_options(None, write_examples(examples))
+    succeeded = carry_out(plan_run(out, [examples], parts, SettingOptions()), out, device=None)
+    report(out)
+    raise typer.Exit(0 if succeeded else 1)
+
+
+def run(
+    shapes: Annotated[
+        list[Path], Argument(metavar="SHAPES", help="Files, folders, or a CSV of paths and categories.")
+    ],
+    out: Annotated[Path, Option(metavar="RUN", help="The run folder, new or to go on with.")],
+    parts: Parts = None,
+    parts_file: PartsFile = None,
+    category: Annotated[
+        str | None,
+        Option(metavar="NAME", help="What the shapes are, such as Chair.", show_default=DEFAULT_CATEGORY),
+    ] = None,
+    shards: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Split the work in N, for up to N actors.", show_default="automatic"),
+    ] = None,
+    limit: Annotated[
+        int | None, Option(min=1, metavar="N", help="A pilot: only N shapes, spread over the categories.")
+    ] = None,
+    address: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Join this Ray cluster, whose nodes share the files.")
+    ] = None,
+    preset: Annotated[
+        str | None, Option(metavar="NAME", help=f"One of: {', '.join(PRESETS)}.", show_default=DEFAULT_PRESET)
+    ] = None,
+    sam: Annotated[str | None, Option(metavar="MODEL", help=f"The SAM 2.1 model: {_MODEL}.")] = None,
+    detector: Detector = None,
+    text_image: TextImage = None,
+    up: Annotated[
+        str | None, Option(metavar="AXIS", help="x, y, z, -x, -y or -z.", show_default="the format's, else y")
+    ] = None,
+    device: Device = None,
+) -> None:
+    """Label shapes. The same command again does only what is missing."""
+    from zerops_label.cli.work import carry_out
+    from zerops_label.runs.plan import plan_run
+    from zerops_label.runs.recipes import SettingOptions
+
+    settings = SettingOptions(preset, sam, cast(UpAxis | None, up and up.lower()), detector, text_image)
+    plan = plan_run(out, shapes, _part_options(parts, parts_file, category), settings, limit)
+    _finish(carry_out(plan, out, device=device, shards=shards, address=address), out)
+
+
+def rename(
+    run: RunPath,
+    parts: Parts = None,
+    parts_file: PartsFile = None,
+    detector: Detector = None,
+    text_image: TextImage = None,
+    device: Device = None,
+) -> None:
+    """Name a run's parts afresh, with no segmenting and no need of the input files."""
+    from zerops_label.cli.work import carry_out
+    from zerops_label.runs.plan import plan_rename
+    from zerops_label.runs.recipes import SettingOptions
+
+    settings = SettingOptions(detector=detector, text_image=text_image)
+    _finish(carry_out(plan_rename(run, _part_options(parts, parts_file), settings), run, device=device), run)
+
+
+def _part_options(parts: str | None, parts_file: Path | None, category: str | None = None) -> "PartOptions":
+    from zerops_label.inputs import parse_parts, read_parts_file
+    from zerops_label.runs.categories import PartOptions
+
+    names = None if parts is None else parse_parts(parts)
+    return PartOptions(names, None if parts_file is None else read_parts_file(parts_file), category)
+
+
+def _finish(succeeded: bool, run: Path) -> None:
+    say(f"Next: {command_line('report', run)}")
+    raise typer.Exit(0 if succeeded else 1)

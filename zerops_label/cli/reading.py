@@ -1,0 +1,108 @@
+"""The commands that read a run: status, report, eval and export."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.table import Column, Table
+from rich.text import Text
+from typer import Argument, Option
+
+from zerops_label.cli import printing
+from zerops_label.cli.printing import command_line, say, say_failures, say_json, say_stages, warn
+
+_TIMED_SHAPES = 200  # a sample, so that a large run answers as quickly
+
+RunPath = Annotated[Path, Argument(metavar="RUN", help="The run folder.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def status(run: RunPath, as_json: AsJson = False) -> None:
+    """Count a run's shapes, and say why any failed."""
+    from zerops_label.runs import RunFolder
+
+    folder = RunFolder.open(run)
+    state = folder.status()
+    cost = folder.cost(state.done[:: len(state.done) // _TIMED_SHAPES + 1])
+    counts = {
+        "total": state.total,
+        "done": len(state.done),
+        "failed": len(state.failures),
+        "pending": len(state.pending),
+        "reviewed": 0,
+    }
+    if as_json:
+        failures = [{"id": each.id, "path": str(each.path), "cause": each.cause} for each in state.failures]
+        say_json({**counts, "failures": failures, "stage_seconds": cost.stage_seconds})
+        return
+    for name, count in counts.items():
+        say(f"{name:<9}{count:>9,}")
+    say_stages(cost.stage_seconds)
+    if state.failures:
+        say("Failures:")
+        say_failures(
+            [(each.id, each.cause) for each in state.failures], f": {command_line('status', run, '--json')}"
+        )
+
+
+def report(
+    run: RunPath,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Where to write it.", show_default="RUN/report")
+    ] = None,
+) -> None:
+    """Write a page that shows every shape's parts, and works offline."""
+    from zerops_label.report import write_report
+    from zerops_label.runs import RunFolder
+
+    say(f"Report: {write_report(RunFolder.open(run), out or run / 'report').absolute()}")
+
+
+def evaluate(
+    run: RunPath,
+    truth: Annotated[Path, Option(metavar="DIR", help="The folder of true labels.")],
+    as_json: AsJson = False,
+) -> None:
+    """Score a run against true labels: Average IoU, mIoU and mAP50, from 0 to 100."""
+    from zerops_label.evaluation import evaluate_run
+    from zerops_label.runs import RunFolder
+    from zerops_label.runs.notes import counted
+
+    scores = evaluate_run(RunFolder.open(run), truth)
+    if as_json:
+        say_json(scores.as_json())
+        return
+    figures = (Column(name, justify="right") for name in ("Shapes", "Average IoU", "mIoU", "mAP50"))
+    table = Table("Category", *figures, box=None, pad_edge=False)
+    for name, row in (*scores.categories.items(), ("Mean of categories", scores)):
+        metrics = (
+            "-" if value is None else f"{value:.1f}" for value in (row.average_iou, row.miou, row.map50)
+        )
+        table.add_row(Text(name), f"{row.shapes:,}", *metrics, style="bold" if row is scores else None)
+    printing.out.print(table)
+    for note in scores.notes:
+        warn(note)
+    if scores.left_out:
+        say(f"Left out {counted(len(scores.left_out))}:")
+        say_failures([(each.id, each.reason) for each in scores.left_out], ", which --json lists")
+
+
+def export(
+    run: RunPath,
+    format: Annotated[str, Option(metavar="npz|ply", help="The file format.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder, or an earlier export.")],
+) -> None:
+    """Write each labelled shape as a file, in its input's order."""
+    from zerops_label.exporters import export_run
+    from zerops_label.runs import RunFolder
+    from zerops_label.runs.notes import counted
+
+    folder = RunFolder.open(run)
+    summary = export_run(folder, format.lower(), out)
+    say(f"Wrote {counted(summary.written)} to {out}.")
+    if unlabelled := len(folder.shapes()) - summary.written - len(summary.failures):
+        warn(f"Left out {counted(unlabelled)} with no labels: {command_line('status', run)}")
+    if summary.failures:
+        say(f"Could not write {counted(len(summary.failures))}:")
+        say_failures(summary.failures)
+        raise typer.Exit(1)

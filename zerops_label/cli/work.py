@@ -1,0 +1,56 @@
+"""Carries a plan out, with progress and a summary."""
+
+import time
+from contextlib import closing
+from pathlib import Path
+
+from zerops_label.actors.pool import run_on_actors
+from zerops_label.cli.printing import command_line, duration, say, say_failures, say_stages, warn
+from zerops_label.cli.progress import with_progress
+from zerops_label.runs.folder import RunFolder, combined_cost
+from zerops_label.runs.job import Outcome, run_in_process
+from zerops_label.runs.notes import counted
+from zerops_label.runs.plan import Plan
+
+_FEW_TO_NAME = 8  # so few are named sooner than Ray and its actors start
+
+
+def carry_out(
+    plan: Plan, path: Path, *, device: str | None, shards: int | None = None, address: str | None = None
+) -> bool:
+    """Returns whether every shape that it tried is done."""
+    start, outcomes = time.monotonic(), []
+    for note in plan.notes:
+        warn(note)
+    with plan.committed(device) as job:
+        if plan.tasks:
+            only_naming = all(task.stored.segmentation for task in plan.tasks)
+            warn(f"{'Naming' if only_naming else 'Labelling'} {counted(len(plan.tasks))}.", style=None)
+            if only_naming and len(plan.tasks) <= _FEW_TO_NAME and not address:
+                work = run_in_process(job, plan.tasks)
+            else:
+                work = run_on_actors(job, plan.tasks, shards=shards, address=address)
+            try:
+                with closing(work):
+                    outcomes = list(with_progress(work, len(plan.tasks)))
+            except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into SystemExit
+                warn("Stopped. Finished shapes are kept, and the same command goes on from here.")
+                raise KeyboardInterrupt from None
+    _summarise(outcomes, RunFolder(job.storage, plan.manifest), path, time.monotonic() - start)
+    return all(outcome.cause is None for outcome in outcomes)
+
+
+def _summarise(outcomes: list[Outcome], run: RunFolder, path: Path, seconds: float) -> None:
+    if not outcomes:
+        say("Nothing to do.")
+    if costs := [outcome.cost for outcome in outcomes if outcome.cost]:
+        rate = len(costs) / seconds * 3600
+        say(f"Labelled {counted(len(costs))} in {duration(seconds)}: {rate:,.0f} shapes/h, with start-up.")
+        say_stages(combined_cost(costs, shapes=len(costs)).stage_seconds)
+    status = run.status()
+    say(
+        f"{path}: {len(status.done):,} of {status.total:,} done, "
+        f"{len(status.failures):,} failed, {len(status.pending):,} pending."
+    )
+    failures = [(failure.id, failure.cause) for failure in status.failures]
+    say_failures(failures, rest=f": {command_line('status', path, '--json')}")
