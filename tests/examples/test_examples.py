@@ -51,8 +51,9 @@ def test_solids_are_closed_and_know_their_inside():
     for solid in (solid for example in build_examples() for part in example.parts for solid in part.solids):
         assert solid.surface.is_volume
         points, faces = trimesh.sample.sample_surface(solid.surface, 300, seed=0)
-        step = 0.0004 * solid.surface.face_normals[faces]
-        assert solid.contains(points - step).mean() > 0.75
+        half_thickness = solid.surface.volume / solid.surface.area
+        step = min(0.002, half_thickness) * solid.surface.face_normals[faces]
+        assert solid.contains(points - step).mean() > 0.9
         assert solid.contains(points + step).mean() < 0.05
 
 

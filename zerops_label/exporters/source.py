@@ -1,0 +1,23 @@
+"""The input file behind a result, for formats that carry geometry."""
+
+from zerops_label.errors import ShapeError
+from zerops_label.inputs import source_digest, source_stamp
+from zerops_label.runs import RunFolder, ShapeEntry
+from zerops_label.shapes.readers import read_shape
+from zerops_label.shapes.shape import Mesh, Shape
+
+
+def read_source(run: RunFolder, entry: ShapeEntry, label_count: int) -> Shape:
+    """The shape as it was labelled. Raises ShapeError if its file is gone or has changed."""
+    source = entry.source
+    try:
+        unchanged = source_stamp(source) == entry.stamp or source_digest(source) == run.input_digest(entry)
+    except OSError as error:
+        raise ShapeError(
+            f"{entry.path} is missing or unreadable ({error.strerror}), and this format needs its geometry."
+        ) from error
+    if unchanged:
+        shape = read_shape(source.path, source.row, root=source.root)
+        if len(shape.faces if isinstance(shape, Mesh) else shape.points) == label_count:
+            return shape
+    raise ShapeError(f"{entry.path} has changed since it was labelled. Run again to label it afresh.")
