@@ -70,5 +70,5 @@ function fitDisc(xyz, part, { first, next, cells, cell }, point, { normals, radi
   // On an edge or a thin bar, a full disc would stick out.
   const offPlane = xx * x * x + yy * y * y + zz * z * z + 2 * (xy * x * y + xz * x * z + yz * y * z);
   const bend = Math.min(offPlane / (xx + yy + zz), 0.12) || 0;
-  radii[point] = cell * clamp(Math.sqrt(DISCS_PER_PIXEL / neighbours), 0.3, 0.9) * (1 - 2.5 * bend);
+  radii[point] = cell * clamp(Math.sqrt(DISCS_PER_PIXEL / neighbours), 0.3, 0.76) * (1 - 2.5 * bend);
 }

@@ -2,7 +2,6 @@
 
 const CARDS_PER_PAGE = 60;
 const FAILURES_PER_STEP = 100;
-const PICTURE_SIZE = { width: 560, height: 440 };
 const COLOURINGS = { part: "Parts", name: "Names", original: "Original" };
 
 // RUN.shapes comes in order of id, and sorting is stable.
@@ -14,16 +13,7 @@ const ORDERS = {
 
 const viewer = new Viewer();
 const listing = { entries: [], page: 0 };
-const cardPainters = new WeakMap();
-const nearScreen = new IntersectionObserver(
-  (changes) => {
-    for (const { target } of changes.filter(({ isIntersecting }) => isIntersecting)) {
-      nearScreen.unobserve(target);
-      cardPainters.get(target)();
-    }
-  },
-  { rootMargin: "200px" },
-);
+const cards = new Cards(byId("cards"));
 
 function showSummary() {
   const total = RUN.shapes.reduce((sum, { confidence }) => sum + confidence, 0);
@@ -66,44 +56,13 @@ function showPage(page) {
   const { entries } = listing;
   const start = page * CARDS_PER_PAGE, end = Math.min(start + CARDS_PER_PAGE, entries.length);
   listing.page = page;
-  byId("cards").replaceChildren(...entries.slice(start, end).map((entry, offset) => makeCard(entry, start + offset)));
+  cards.show(entries.slice(start, end), (offset) => viewer.open(entries, start + offset));
   byId("range").textContent = end ? `${formatCount(start + 1)}–${formatCount(end)} of ${formatCount(entries.length)}` : "";
   byId("previous-page").disabled = page === 0;
   byId("next-page").disabled = end === entries.length;
   byId("no-cards").hidden = entries.length > 0;
   byId("no-cards").textContent = RUN.shapes.length ? "No shape matches." : "No shape is labelled yet.";
-  paintCardsWhenNear();
   scrollTo({ top: Math.min(scrollY, document.querySelector("header").offsetHeight) });
-}
-
-function paintCardsWhenNear() {
-  nearScreen.disconnect();
-  for (const card of byId("cards").children) {
-    delete card.dataset.state;
-    nearScreen.observe(card);
-  }
-}
-
-function makeCard(entry, position) {
-  const picture = Object.assign(element("canvas", ""), PICTURE_SIZE);
-  const title = Object.assign(element("button", "id", entry.id), { title: entry.id });
-  const facts = element("div", "facts", element("span", "muted", entry.category), confidenceMeter(entry.confidence));
-  const legend = element("ul", "legend");
-  const card = element("article", "card", picture, title, facts, legend);
-  card.onclick = () => viewer.open(listing.entries, position);
-  cardPainters.set(card, async () => {
-    const shape = await loadShape(entry.key).catch((error) => error);
-    await new Promise((resume) => setTimeout(resume)); // input goes between two pictures
-    if (!card.isConnected) return;
-    if (shape instanceof Error) {
-      legend.replaceChildren(element("li", "error", shape.message));
-      return;
-    }
-    drawShape(picture, shape, fittedCamera(shape, picture.width / picture.height), viewer.colourBy);
-    legend.replaceChildren(...cardLegend(shape, viewer.colourBy));
-    card.dataset.state = "drawn";
-  });
-  return card;
 }
 
 function colourBy(colouring) {
@@ -111,7 +70,7 @@ function colourBy(colouring) {
     for (const button of group.children) button.ariaPressed = button.value === colouring;
   }
   viewer.setColourBy(colouring);
-  paintCardsWhenNear();
+  cards.setColourBy(colouring);
 }
 
 function openLinkedShape() {
