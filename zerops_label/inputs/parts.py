@@ -19,7 +19,7 @@ def fold(name: str) -> str:
 
 
 def tidy(name: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(re.sub("[\ufeff\u200b]", "", name).split()))
+    return unicodedata.normalize("NFC", " ".join(re.sub("[\0\ufeff\u200b]", "", name).split()))
 
 
 def parse_parts(text: str) -> tuple[str, ...]:

@@ -27,7 +27,7 @@ def source_stamp(source: ShapeSource) -> str:
 
 
 def source_digest(source: ShapeSource) -> str:
-    """A hash of the shape's file and its sidecars, or of its row alone. Raises OSError if the file is gone."""
+    """A hash of the shape's file and its sidecars, or of its row alone. Raises OSError like the stamp."""
     digest = hashlib.sha256()
     if source.row is not None:
         with suppress(ShapeError):

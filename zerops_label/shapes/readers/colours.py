@@ -18,7 +18,7 @@ def as_bytes(colours: np.ndarray) -> np.ndarray:
     low = float(np.fmin.reduce(colours, axis=None, initial=0))
     high = float(np.fmax.reduce(colours, axis=None, initial=0))
     full = _full_scale(high)
-    if low < -0.05 * full or high > 65535:
+    if low < -0.05 * high or high > 65535:
         raise ShapeError(f"colours run from {low:g} to {high:g}, which is not 0-1, 0-255 or 16 bits")
     result = np.empty(colours.shape, np.uint8)
     for start in range(0, len(colours), _BLOCK):

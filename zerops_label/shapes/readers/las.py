@@ -1,5 +1,8 @@
 """LAS and LAZ, through laspy."""
 
+import struct
+from pathlib import Path
+
 import laspy
 import numpy as np
 
@@ -9,11 +12,42 @@ from zerops_label.shapes.readers.limits import check_bytes, check_points
 from zerops_label.shapes.readers.shape_file import ShapeFile
 from zerops_label.shapes.shape import Shape
 
-_CHUNK = 1_000_000
+_CHUNK = 250_000
+_LAYOUT = struct.Struct("<96xIIB")
+_RECORD_HEADER_SIZE = 54
+_COMPRESSED = 0x80
 
 
 def read(file: ShapeFile) -> Shape:
-    with laspy.open(file.path, read_evlrs=False) as reader:
+    _check_layout(file.path)
+    try:
+        return _read(file)
+    except BaseException as error:
+        if type(error).__name__ == "PanicException":  # from the Rust decoder, and not an Exception
+            raise ShapeError(f"the compressed points are damaged ({error})") from error
+        raise
+
+
+def _check_layout(path: Path) -> None:
+    """The libraries trust these counts: a wrong one loops for hours, or ends the whole process."""
+    data = np.memmap(path, mode="r")
+    if data[:4].tobytes() != b"LASF":
+        raise ShapeError("not a LAS or LAZ file: it does not begin with 'LASF'")
+    check_bytes(_LAYOUT.size, len(data))
+    points_start, record_count, point_format = _LAYOUT.unpack_from(data.data)
+    check_bytes(max(points_start + 8, record_count * _RECORD_HEADER_SIZE), len(data))
+    if point_format & _COMPRESSED:
+        (table,) = struct.unpack_from("<q", data.data, points_start)
+        if table == -1:  # written to a stream, so its place comes last
+            (table,) = struct.unpack_from("<q", data.data, len(data) - 8)
+        check_bytes(table + 8, len(data))
+        if table > points_start:
+            check_bytes(struct.unpack_from("<I", data.data, table + 4)[0], len(data))
+
+
+def _read(file: ShapeFile) -> Shape:
+    # The parallel decoder would take every core from the other actors.
+    with laspy.open(file.path, laz_backend=laspy.LazBackend.Lazrs, read_evlrs=False) as reader:
         header, count = reader.header, reader.header.point_count
         check_points(count)
         if not header.are_points_compressed:

@@ -20,7 +20,10 @@ from zerops_label.shapes.shape import Shape
 def read(file: ShapeFile) -> Shape:
     obj = _Contents()
     for text, line in text_blocks(file.path):
-        obj.add(split_words(_join_continued(text), line))
+        rows = split_words(_join_continued(text), line)
+        if not text.endswith("\n"):  # OBJ has no counts, so this is the one sign of a cut
+            rows[-1:][rows[-1:].begin_with("f")].require(4)
+        obj.add(rows)
     if obj.vertex_count == 0:
         raise ShapeError("not an OBJ mesh: it has no vertices ('v' lines)")
     polygons = Lists.joined(obj.polygons)

@@ -62,14 +62,14 @@ def _read_header(lines: list[str]) -> tuple[list[_Field], int]:
     header = {words[0]: words[1:] for line in lines if (words := line.lower().partition("#")[0].split())}
     try:
         names = header["fields"]
+        if not set(header["type"]) <= set("fiu") or not "".join(header.get("count", "1")).isdecimal():
+            raise ValueError("TYPE or COUNT")
         described = zip(
             names, header["type"], header["size"], header.get("count", "1" * len(names)), strict=True
         )
         fields = [
             _Field(name, np.dtype(f"<{kind}{int(size)}"), int(count)) for name, kind, size, count in described
         ]
-        if any(field.dtype.kind not in "fiu" or field.count < 0 for field in fields):
-            raise ValueError("TYPE or COUNT")
         if "points" in header:
             return fields, int(header["points"][0])
         return fields, int(header["width"][0]) * int(header.get("height", "1")[0])

@@ -25,7 +25,10 @@ def read(file: ShapeFile) -> Shape:
     layout = find_layout(head)
     if layout is None:
         next(text_blocks(file.path), None)  # refuses binary data with a better message
-        raise ShapeError("not a point cloud: it has no rows of x, y and z")
+        example = next((line for line in reversed(head) if line.strip()), "")
+        raise ShapeError(
+            f"not a point cloud: its lines, such as {example[:60]!r}, are not numbers x, y and z"
+        )
     check_decimal_commas(layout, head)
     is_pts = file.path.suffix.lower() == ".pts"
     if is_pts:
@@ -75,7 +78,7 @@ def _most_rows(path: Path) -> int:
     with path.open("rb") as stream:
         while block := stream.read(1 << 20):
             codes = np.frombuffer(block, np.uint8)
-            ends += max(np.count_nonzero(codes == ord("\n")), np.count_nonzero(codes == ord("\r")))
+            ends += max(int(np.count_nonzero(codes == end)) for end in b"\n\r")
     if ends > 2 * MAX_POINTS:  # even if every other line is blank
         check_points(ends - 1)
     return min(2 * ends, MAX_POINTS)  # mixed line ends; memory that is never written is never taken
@@ -85,6 +88,7 @@ def _rows(path: Path, layout: Layout) -> Iterator[Rows]:
     separator = layout.separator
     padding = f' \t\n"{separator or ""}'
     for text, first_line in text_blocks(path, layout.skip_lines):
+        text = text.replace("\N{MINUS SIGN}", "-")
         if "/" in text or "%" in text:
             text = re.sub(r"(?m)^[ \t]*(//|%).*", "", text)
         if separator and '"' in text and re.search(rf'(?m)(^|[{separator}])"[^"\n]*[{separator}]', text):

@@ -121,8 +121,8 @@ def text_blocks(path: Path, skip_lines: int = 0) -> Iterator[tuple[str, int]]:
 
 def split_lines(text: str, first_line: int, blank: str = " \t\n") -> tuple[pa.Array, np.ndarray]:
     """The lines that hold more than `blank` characters and a comment, with their numbers."""
-    if "#" in text:
-        text = re.sub(r"#(?<!\S#)(?!N/A).*", "", text)
+    if "#" in text:  # a spreadsheet's #N/A or #DIV/0! is not a comment
+        text = re.sub(r"#(?<!\S#)(?!N/A|[A-Z/0]+[!?]).*", "", text)
     data = text.encode()
     ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1
     offsets = np.concatenate([[0], ends, [len(data)]]).astype(np.int32)

@@ -9,6 +9,7 @@ from zerops_label.shapes.readers.arrays import Lists, vertex_indices
 from zerops_label.shapes.readers.gltf.accessors import as_fraction, read_accessor
 from zerops_label.shapes.readers.gltf.document import Document, Json
 from zerops_label.shapes.readers.gltf.materials import Materials, to_srgb
+from zerops_label.shapes.readers.limits import check_points
 
 POINTS, TRIANGLES, STRIP, FAN = 0, 4, 5, 6
 
@@ -18,16 +19,21 @@ class Primitive:
         self._document, self._materials, self._json = document, materials, json
         self.attributes: Json = json["attributes"]
         self.mode: int = json.get("mode", TRIANGLES)
-        self.vertex_count: int = document.item("accessors", self.attributes["POSITION"])["count"]
-        corners = document.item("accessors", json.get("indices", self.attributes["POSITION"]))["count"]
+        self._decoded = _decode_draco(document, json)
+        if self._decoded:  # the decoder may split or merge vertices, whatever the accessors say
+            self.vertex_count, corners = len(self._decoded["POSITION"]), self._decoded["indices"].size
+            self.mode = TRIANGLES if corners else POINTS
+        else:
+            self.vertex_count = document.item("accessors", self.attributes["POSITION"])["count"]
+            corners = document.item("accessors", json.get("indices", self.attributes["POSITION"]))["count"]
         self.triangle_count = {TRIANGLES: corners // 3, STRIP: corners - 2, FAN: corners - 2}.get(
             self.mode, 0
         )
 
     def attribute(self, name: str) -> np.ndarray:
-        if "KHR_draco_mesh_compression" in self._json.get("extensions", {}):
-            raise ShapeError("Draco compression cannot be read; export the file without it")
-        values = read_accessor(self._document, self.attributes[name])
+        values = self._decoded.get(name)
+        if values is None:
+            values = read_accessor(self._document, self.attributes[name])
         if len(values) != self.vertex_count:
             raise ShapeError(f"a primitive has {len(values):,} of {name} for {self.vertex_count:,} vertices")
         return values
@@ -38,7 +44,9 @@ class Primitive:
 
     @cached_property
     def faces(self) -> np.ndarray:
-        if "indices" in self._json:
+        if self._decoded:
+            corners = self._decoded["indices"].reshape(-1)
+        elif "indices" in self._json:
             corners = read_accessor(self._document, self._json["indices"]).reshape(-1)
         else:
             corners = np.arange(self.vertex_count)
@@ -68,3 +76,20 @@ class Primitive:
     @cached_property
     def material(self) -> int:
         return self._materials.add(self._json, has_uv=self.uv is not None, tinted=self.tint is not None)
+
+
+def _decode_draco(document: Document, json: Json) -> dict[str, np.ndarray]:
+    """The attributes by name, and "indices". Empty if the primitive is not compressed."""
+    draco = json.get("extensions", {}).get("KHR_draco_mesh_compression")
+    if not draco or "bufferView" in document.item("accessors", json["attributes"]["POSITION"]):
+        return {}
+    import DracoPy
+
+    check_points(document.item("accessors", json["attributes"]["POSITION"])["count"])
+    decoded = DracoPy.decode(bytes(document.view(draco["bufferView"])))
+    by_id = {attribute["unique_id"]: attribute["data"] for attribute in decoded.attributes}
+    arrays = {"indices": np.asarray(getattr(decoded, "faces", []))}
+    for name, id in draco["attributes"].items():
+        is_fraction = document.item("accessors", json["attributes"][name]).get("normalized")
+        arrays[name] = as_fraction(by_id[id]) if is_fraction else by_id[id]
+    return arrays

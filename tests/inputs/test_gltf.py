@@ -1,0 +1,144 @@
+import base64
+import json
+
+import numpy as np
+import pytest
+import trimesh
+
+from zerops_label.errors import ShapeError
+from zerops_label.shapes.readers import read_shape
+
+TRIANGLE = np.eye(3)
+
+
+def triangles(mesh):
+    return mesh.vertices[mesh.faces]
+
+
+def test_nodes_come_depth_first_with_their_transforms(read, glb):
+    small = {"attributes": {"POSITION": glb.accessor(TRIANGLE / 2)}}
+    nodes = [
+        {"mesh": 0, "matrix": [1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, 5648349.895, 0, 0, 1]},
+        {"mesh": 0, "rotation": [0, 0, 0.5**0.5, 0.5**0.5], "scale": [2, 1, 1]},
+        {"mesh": 0, "translation": [0, 0, 10], "children": [1]},
+        {"mesh": 0},
+    ]
+    mesh = read(
+        "a.glb",
+        glb.build(glb.triangle(), small, nodes=nodes, scene=1, scenes=[{"nodes": [3]}, {"nodes": [2, 0]}]),
+    )
+    turned = np.array([[0, 2, 0], [-1, 0, 0], [0, 0, 1]])
+    placed = [(TRIANGLE, [0, 0, 10]), (turned, [0, 0, 10]), (TRIANGLE, [5648349.895, 0, 0])]
+    expected = [corners * size + offset for corners, offset in placed for size in (1, 0.5)]
+    np.testing.assert_allclose(triangles(mesh), expected, rtol=0, atol=1e-8)
+    assert (mesh.up, mesh.colour_at) == ("y", None)
+
+
+def test_instances_and_skins(read, glb):
+    copies = {
+        "EXT_mesh_gpu_instancing": {"attributes": {"TRANSLATION": glb.accessor([[1, 1, 1], [2, 2, 2]])}}
+    }
+    primitive = glb.triangle(
+        JOINTS_0=glb.accessor([[0] * 4] * 3, "u1"), WEIGHTS_0=glb.accessor([[1, 0, 0, 0]] * 3)
+    )
+    nodes = [
+        {"mesh": 0, "extensions": copies},
+        {"mesh": 0, "skin": 0, "scale": [9, 9, 9]},
+        {"translation": [7, 7, 7]},
+    ]
+    bind = glb.accessor([[1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, -4, -4, -4, 1]])
+    mesh = read(
+        "a.glb", glb.build(primitive, nodes=nodes, skins=[{"joints": [2], "inverseBindMatrices": bind}])
+    )
+    np.testing.assert_allclose(triangles(mesh), [TRIANGLE + 1, TRIANGLE + 2, TRIANGLE + 3])
+
+
+def test_strips_and_fans_count_and_lines_do_not(read, glb):
+    shared = {"attributes": {"POSITION": glb.accessor(np.eye(4, 3))}}
+    mesh = read("a.glb", glb.build(*(shared | {"mode": mode} for mode in (5, 1, 6))))
+    assert mesh.faces.tolist() == [[0, 1, 2], [1, 3, 2], [4, 5, 6], [4, 6, 7]]
+
+
+def test_quantised_interleaved_and_sparse_positions(read, glb):
+    sparse = {
+        "count": 1,
+        "indices": {"bufferView": glb.view(b"\2"), "componentType": 5121},
+        "values": {"bufferView": glb.view(np.array([0, 0, -32767], "i2").tobytes())},
+    }
+    view = glb.view((np.eye(3, 4) * 32767).astype("i2").tobytes(), byteStride=8)
+    position = glb.accessor(TRIANGLE, "i2", bufferView=view, normalized=True, sparse=sparse)
+    assert (
+        read("a.glb", glb.build({"attributes": {"POSITION": position}})).vertices.tolist()
+        == np.diag([1, 1, -1]).tolist()
+    )
+
+
+def test_colours_from_factors_textures_and_vertices(read, glb, png, face_colours):
+    uv = glb.accessor([[0.2, 0.2]] * 3)
+    shifted = {"index": 0, "texCoord": 1, "extensions": {"KHR_texture_transform": {"offset": [0, 0.5]}}}
+    materials = [
+        {"pbrMetallicRoughness": {"baseColorFactor": [1, 0.2158, 0, 1]}},
+        {"pbrMetallicRoughness": {"baseColorTexture": {"index": 0}}},
+        {"extensions": {"KHR_materials_pbrSpecularGlossiness": {"diffuseTexture": shifted}}},
+    ]
+    primitives = [
+        glb.triangle(**{name: uv}) | {"material": n}
+        for n, name in enumerate(["_", "TEXCOORD_0", "TEXCOORD_1"])
+    ]
+    tinted = glb.triangle(COLOR_0=glb.accessor([[0, 65535, 0, 0]] * 3, "u2", normalized=True))
+    images = [{"bufferView": glb.view(png)}]
+    content = glb.build(*primitives, tinted, materials=materials, textures=[{"source": 0}], images=images)
+    assert face_colours(read("a.glb", content)) == [[255, 128, 0], [255, 0, 0], [0, 0, 255], [0, 255, 0]]
+
+
+def test_points_alone_are_a_cloud(read, glb):
+    cloud = read("a.glb", glb.build(glb.triangle(COLOR_0=glb.accessor(TRIANGLE)) | {"mode": 0}))
+    assert np.array_equal(cloud.points, TRIANGLE)
+    assert np.array_equal(cloud.colours, TRIANGLE * 255)
+
+
+def test_gltf_buffers_are_embedded_or_among_the_inputs(write, read, glb):
+    content = glb.json | {"meshes": [{"primitives": [glb.triangle()]}]}
+
+    def with_buffer(uri):
+        return read("inputs/a.gltf", json.dumps(content | {"buffers": [{"uri": uri}]}))
+
+    write("inputs/my data.bin", glb.data)
+    write("outside.bin", glb.data)
+    for uri in (
+        "my%20data.bin",
+        "data:application/octet-stream;base64," + base64.b64encode(glb.data).decode(),
+    ):
+        assert np.array_equal(with_buffer(uri).vertices, TRIANGLE)
+    with pytest.raises(ShapeError, match="outside the inputs"):
+        with_buffer("../outside.bin")
+
+
+def test_draco(read):
+    box = trimesh.creation.box([1, 2, 3])
+    content = trimesh.exchange.gltf.export_glb(trimesh.Scene(box), extension_draco=True)
+    assert b"KHR_draco_mesh_compression" in content
+    mesh = read("a.glb", content)
+    assert len(mesh.faces) == 12
+    assert trimesh.Trimesh(mesh.vertices, mesh.faces).volume == pytest.approx(6, rel=0.01)
+
+
+def test_a_cycle_of_nodes_is_refused(read, glb):
+    with pytest.raises(ShapeError, match="own ancestor"):
+        read(
+            "a.glb", glb.build(glb.triangle(), nodes=[{"mesh": 0, "children": [0]}], scenes=[{"nodes": [0]}])
+        )
+
+
+def test_instances_count_towards_the_limit(read, glb):
+    primitive = glb.triangle() | {"indices": glb.accessor([0, 1, 2] * 30_000, "u1")}
+    with pytest.raises(ShapeError, match="30,000,000 triangles is more than the limit"):
+        read("a.glb", glb.build(primitive, nodes=[{"mesh": 0}] * 1000))
+
+
+def test_a_real_scene_agrees_with_trimesh(shared_data):
+    path = shared_data / "formats" / "CesiumMilkTruck.glb"
+    ours, theirs = triangles(read_shape(path)), trimesh.load_scene(path, process=False).triangles
+    np.testing.assert_allclose(
+        np.sort(ours.reshape(-1, 9), axis=0), np.sort(theirs.reshape(-1, 9), axis=0), atol=1e-5
+    )
