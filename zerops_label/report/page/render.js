@@ -83,7 +83,8 @@ function litColours(shape, normals, colourBy, isShown) {
   for (let point = 0; point < shape.count; point++) {
     const at = 3 * point;
     const lit = LIGHT[0] * normals[at] + LIGHT[1] * normals[at + 1] + LIGHT[2] * normals[at + 2];
-    const brightness = 0.58 + 0.5 * Math.abs(lit);
+    const trust = Math.sqrt(normals[at] ** 2 + normals[at + 1] ** 2 + normals[at + 2] ** 2);
+    const brightness = 0.58 + 0.5 * Math.abs(lit) + 0.3 * (1 - trust);
     const faded = isShown !== null && !isShown(point);
     for (let channel = 0; channel < 3; channel++) {
       const value = colourBy === "original" ? shape.rgb[at + channel] : partColours[shape.part[point]][channel];
