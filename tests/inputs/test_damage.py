@@ -89,7 +89,8 @@ def damaged(content, dice):
     return content
 
 
-@pytest.mark.parametrize("name", [name for name in SAMPLES if name != "a.h5"])
+@pytest.mark.filterwarnings("ignore:invalid escape sequence")  # NumPy's, on a damaged header
+@pytest.mark.parametrize("name", SAMPLES)
 def test_fuzzed_files(write, name):
     dice = random.Random(name)
     for _ in range(ROUNDS):
@@ -137,6 +138,14 @@ def test_empty_and_wrong_files_are_refused(read, png, suffix):
 def test_a_header_over_the_limit_is_refused(read, name, count):
     with pytest.raises(ShapeError, match="more than the limit"):
         read(name, SAMPLES[name].replace(count, count + b"00000000", 1))
+
+
+def test_a_laz_file_with_a_wrong_count_of_chunks(read):
+    content = bytearray(SAMPLES["a.laz"])
+    (table,) = struct.unpack_from("<q", content, struct.unpack_from("<I", content, 96)[0])
+    struct.pack_into("<I", content, table + 4, 4_000_000_000)
+    with pytest.raises(ShapeError, match="truncated"):
+        read("a.laz", bytes(content))
 
 
 def test_a_missing_file_and_an_unknown_type(tmp_path, read):

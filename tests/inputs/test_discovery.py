@@ -78,6 +78,12 @@ def test_damaged_files_are_kept_so_that_they_fail_by_name(tmp_path, write, find)
             read_shape(source.path, source.row)
 
 
+def test_a_stray_cloud_does_not_hide_the_cloud_folders_below_it(write, find):
+    write("data/pc.ply")
+    write("data/Chair/1/pc.ply")
+    assert ids(find()) == ["data", "data/Chair/1"]
+
+
 def test_hdf5_rows(tmp_path, write, find):
     write_rows(tmp_path / "train-00.h5", np.zeros((2, 5, 3)))
     assert [(source.id, source.row) for source in find()] == [("train-00/0", 0), ("train-00/1", 1)]
@@ -157,6 +163,7 @@ def test_categories(write, find):
     "content",
     [
         "path,category\nx/a.ply,Chair\ny/7,Lamp\ngone.obj,Chair\n",
+        "path,file,class\nold/a,x/a.ply,Chair\nold/b,y/7,Lamp\nold/c,gone.obj,Chair\nold/d,a.mtl,Chair",
         "x/a.ply,Chair\ny/7/pc.ply,Lamp\ngone.obj,Chair",
         "\ufeffShapes\r\nClass;Size;File\r\nChair ;1;x\\a.ply\r\n;;\r\n\r\nLamp;2;y\r\nChair;3;gone.obj\r\n",
         'Chair\t"x/a.ply"\nLamp\ty/7\nChair\tgone.obj\nchair\t./x/a.ply\n',
@@ -167,6 +174,16 @@ def test_a_list_of_paths_and_categories(write, find, content):
     write("y/7/pc.ply")
     write("list.csv", content)
     assert categories(find("list.csv")) == {"gone": "Chair", "x/a": "Chair", "y/7": "Lamp"}
+
+
+def test_a_list_of_files_elsewhere(write, find):
+    paths = [write(name) for name in ("a/model.obj", "b/model.obj", "Lamp/7/pc.ply")]
+    write("lists/list.csv", "".join(f"{path},Thing\n" for path in paths[:2]) + "../Lamp/7,\n")
+    assert categories(find("lists/list.csv", by_folder=True)) == {
+        "a/model": "Thing",
+        "b/model": "Thing",
+        "Lamp/7": "Lamp",
+    }
 
 
 def test_a_csv_of_points_is_not_a_list(write, find):

@@ -53,6 +53,11 @@ def test_instances_and_skins(read, glb):
     np.testing.assert_allclose(triangles(mesh), [TRIANGLE + 1, TRIANGLE + 2, TRIANGLE + 3])
 
 
+def test_a_mirrored_copy_still_faces_outwards(read, glb):
+    mesh = read("a.glb", glb.build(glb.triangle(), nodes=[{"mesh": 0}, {"mesh": 0, "scale": [-1, 1, 1]}]))
+    assert mesh.faces.tolist() == [[0, 1, 2], [3, 5, 4]]
+
+
 def test_strips_and_fans_count_and_lines_do_not(read, glb):
     shared = {"attributes": {"POSITION": glb.accessor(np.eye(4, 3))}}
     mesh = read("a.glb", glb.build(*(shared | {"mode": mode} for mode in (5, 1, 6))))

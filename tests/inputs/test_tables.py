@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from zerops_label.errors import ShapeError
-from zerops_label.shapes.readers import read_shape, text
+from zerops_label.shapes.readers import read_shape, table, text
 
 POINTS = [[665187.522077, 5648349.895035, -241.5], [1.25, -2.5, 3.0], [1.25, -2.5, 3.0]]
 COLOURS = [[117, 73, 49], [0, 128, 255], [200, 190, 180]]
@@ -17,7 +17,7 @@ LABELS = RANDOM.integers(1, 5, (200, 1))
 
 
 def lines(separator, *tables, end="\n"):
-    rows = zip(*(np.asarray(table).tolist() for table in tables), strict=True)
+    rows = zip(*(np.asarray(each).tolist() for each in tables), strict=True)
     return "".join(separator.join(str(value) for piece in row for value in piece) + end for row in rows)
 
 
@@ -124,6 +124,12 @@ def test_a_point_with_a_missing_coordinate_keeps_its_place(read, header, missing
 def test_a_doubtful_table_is_refused_with_its_cause(read, name, content, cause):
     with pytest.raises(ShapeError, match=f"{name}: .*{cause}"):
         read(name, content)
+
+
+def test_too_many_lines_are_refused_before_any_is_parsed(read, monkeypatch):
+    monkeypatch.setattr(table, "MAX_POINTS", 10)
+    with pytest.raises(ShapeError, match="more than the limit of 10 points"):
+        read("a.xyz", "1 2 3\n" * 200_000 + "never reached\n")
 
 
 @given(

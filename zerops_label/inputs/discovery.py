@@ -1,5 +1,8 @@
 """From the paths that the user gave to the shapes that they mean."""
 
+# A list may name a million files, and strings are several times faster than `Path`s.
+# ruff: noqa: PTH100, PTH112, PTH118, PTH119, PTH120, PTH122, PTH206
+
 import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -53,12 +56,15 @@ def find_shapes(
 def _existing(path: Path) -> Path:
     if not os.path.lexists(path):
         raise UsageError(f"There is no file or folder {path}.")
-    return _absolute(path)
+    return Path(_absolute(path))
 
 
-def _absolute(path: Path) -> Path:
+def _absolute(path: Path | str) -> str:
     """Links keep their names, unless `..` makes it matter where they lead."""
-    return Path(os.path.realpath(path)) if ".." in Path(path).parts else Path(path).absolute()
+    folder, name = os.path.split(path)
+    if ".." in folder.split(os.sep) or name == "..":
+        folder = os.path.realpath(folder)
+    return os.path.abspath(os.path.join(folder, name))
 
 
 def _shapes_at(path: Path, walker: Walker, by_folder: bool) -> Iterator[Found]:
@@ -66,18 +72,18 @@ def _shapes_at(path: Path, walker: Walker, by_folder: bool) -> Iterator[Found]:
     if path.is_dir():
         for file in walker.walk(str(path)):
             if not file.suffix and (not file.name or (by_folder and "/" not in file.name)):
-                file = _single(Path(file.path), root=path)
+                file = _single(file.path, root=file.root)
             yield file
     elif suffix in GENERAL_TEXT and is_notes(path.stem) and not path.stem.endswith("_files"):
         return
     elif suffix in GENERAL_TEXT and (listed := _as_list(path)) is not None:
         for entry in listed:
-            yield from _listed_shapes(path, entry)
+            yield from _listed_shapes(str(path.parent), entry)
     # A shell's `*` names materials, textures and labels too. Any other file fails by name.
     elif suffix not in SIDECARS and (
         suffix not in (".npy", ".npz") or is_shape(str(path.parent), path.stem, path.suffix)
     ):
-        yield _single(path)
+        yield _single(str(path))
 
 
 def _as_list(path: Path) -> list[Listed] | None:
@@ -87,27 +93,32 @@ def _as_list(path: Path) -> list[Listed] | None:
         return None
 
 
-def _listed_shapes(list_path: Path, entry: Listed) -> Iterator[Found]:
-    path, home = _absolute(entry.path), list_path.parent
-    for file in Walker().walk(str(path)) if os.path.isdir(path) else [_single(path)]:  # noqa: PTH112
-        inside = Path(file.path).is_relative_to(home)
-        file = _single(
-            Path(file.path), base=home if inside else path.parent if file.root == str(path) else None
-        )
+def _listed_shapes(home: str, entry: Listed) -> Iterator[Found]:
+    """Named from the list's folder if they lie below it, and else as if the user had given each."""
+    path = _absolute(entry.path)
+    is_inside = path.startswith(home + os.sep)
+    if os.path.isdir(path):
+        base = home if is_inside else os.path.dirname(path)
+        files = [_single(file.path, base, home if is_inside else path) for file in Walker().walk(path)]
+    elif os.path.splitext(path)[1].lower() in SIDECARS:
+        files = []
+    else:
+        files = [_single(path, home, home) if is_inside else _single(path)]
+    for file in files:
         file.category = entry.category
         yield file
 
 
-def _single(path: Path, *, base: Path | None = None, root: Path | None = None) -> Found:
-    """A file, named from `base`; by default from its folder, or as `<Category>/<id>` if it is a pc.ply."""
-    is_cloud = path.name.lower() == CLOUD_FILE and len(path.parts) > 2
-    place = path.parent if is_cloud else path.parent / path.stem
-    root = root or base or path.parent
-    if base is None or base == place or (is_cloud and base == place.parent):
-        base = place.parent.parent if is_cloud else place.parent
-    real_path = f"{os.path.realpath(path.parent)}{os.sep}{path.name}"
-    name = place.relative_to(base).as_posix()
-    return Found(str(path), real_path, str(base), name, "" if is_cloud else path.suffix, str(root))
+def _single(path: str, base: str | None = None, root: str | None = None) -> Found:
+    """A file, named from `base` or its own folder. A pc.ply has at least `<Category>/<id>`."""
+    folder, name = os.path.split(path)
+    place, suffix = os.path.splitext(path)
+    base = base or folder
+    if name.lower() == CLOUD_FILE and os.path.basename(folder):
+        place, suffix = folder, ""
+        base = min(base, os.path.dirname(os.path.dirname(folder)), key=len)
+    id = place[len(base) :].replace(os.sep, "/").lstrip("/")
+    return Found(path, f"{os.path.realpath(folder)}{os.sep}{name}", base, id, suffix, root or folder)
 
 
 def _add(files: dict[str, Found], file: Found) -> None:

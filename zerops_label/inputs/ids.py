@@ -9,7 +9,8 @@ from pathlib import PurePath
 from zerops_label.inputs.parts import fold
 from zerops_label.inputs.walk import Found
 
-_UNSAFE = re.compile(r'[\x00-\x1f\x7f\\:*?"<>|\ud800-\udfff]|(?<![^/])\.|[. ](?![^/])')
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f\\:*?"<>|\ud800-\udfff]')
+_UNSAFE_EDGE = re.compile(r"(?<![^/])\.|[. ](?![^/])")
 _LONGEST_PART = 200  # bytes; disks allow 255, and exports add a suffix
 
 
@@ -22,7 +23,8 @@ def give_ids(files: Sequence[Found], rows: Sequence[int | None]) -> list[str]:
     for index, key in enumerate(keys):
         if taken[key] > 1:
             rivals[key].append(index)
-    numbered = {key.rpartition("/")[0] for key in taken if key.rpartition("/")[2].isdecimal()}
+    split = (key.rpartition("/") for key in taken) if any(rows) else ()
+    numbered = {folder for folder, _, last in split if last.isdecimal()}
     for index, key in enumerate(keys):
         if rows[index] and key in numbered and taken[key] == 1:
             rivals[key].append(index)
@@ -61,6 +63,8 @@ def _spellings(name: str) -> Iterator[str]:
 
 def _safe(name: str) -> str:
     name = _UNSAFE.sub("_", name)
-    if len(name) * 4 <= _LONGEST_PART:
+    if "." in name or " " in name:
+        name = _UNSAFE_EDGE.sub("_", name)
+    if len(name.encode()) <= _LONGEST_PART:
         return name
     return "/".join(part.encode()[:_LONGEST_PART].decode(errors="ignore") for part in name.split("/"))

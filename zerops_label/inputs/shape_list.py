@@ -1,6 +1,7 @@
 """A CSV of paths and categories."""
 
 import csv
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,9 +18,8 @@ _SAMPLE_LINES = 40
 
 @dataclass(frozen=True)
 class Listed:
-    path: Path  # may be missing
+    path: str  # may be missing
     category: str | None
-    line: int
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def read_shape_list(path: Path) -> list[Listed] | None:
     columns = _find_columns(path, head_lines(path)[:_SAMPLE_LINES])
     if columns is None:
         return None
-    listed = []
+    folder, listed = str(path.parent), []
     try:
         with path.open(encoding="utf-8-sig", newline="") as stream:
             rows = csv.reader(stream, delimiter=columns.separator, skipinitialspace=True)
@@ -46,50 +46,37 @@ def read_shape_list(path: Path) -> list[Listed] | None:
                 if not cells.get(columns.path):
                     raise UsageError(f"Line {rows.line_num} of {path} has no path.")
                 category = None if columns.category is None else tidy(cells.get(columns.category, "")) or None
-                listed.append(Listed(_locate(path, cells[columns.path]), category, rows.line_num))
+                listed.append(Listed(_locate(folder, cells[columns.path]), category))
     except (UnicodeDecodeError, csv.Error) as error:
         raise UsageError(f"The list of shapes {path} is not UTF-8 CSV: {error}.") from error
     return listed
 
 
-def _locate(list_path: Path, name: str) -> Path:
-    """Relative to the list, or else to the working folder. Windows writes backslashes."""
-    written = [Path(spelling) for spelling in (name, name.replace("\\", "/"))]
-    places = [place for path in written for place in (list_path.parent / path, path.absolute())]
-    return next((place for place in places if _exists(place)), places[2])
-
-
-def _exists(path: Path) -> bool:
-    try:
-        return path.exists()
-    except (OSError, ValueError):
-        return False
+def _locate(folder: str, name: str) -> str:
+    """Relative to the list's folder, or else to the working folder. Windows writes backslashes."""
+    portable = name.replace("\\", "/").replace("\0", "")
+    beside = portable if os.path.isabs(portable) else f"{folder}{os.sep}{portable}"  # noqa: PTH117
+    return next(filter(os.path.lexists, (beside, portable)), beside)
 
 
 def _find_columns(path: Path, lines: list[str]) -> _Columns | None:
-    def names_shape(cell: str) -> bool:
-        return Path(cell).suffix.lower() in READERS or (
-            cell.strip("./ ") != "" and _exists(_locate(path, cell))
-        )
+    def exists(cell: str) -> bool:
+        return cell.strip("./ ") != "" and os.path.lexists(_locate(str(path.parent), cell))
 
     body = [line for line in lines if line.strip(' \t,;|"') and not line.startswith("#")][-10:]
     separator = max("\t;,|", key=lambda each: sum(each in line for line in body))
-    rows = [
-        [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
-        for line in lines
-    ]
+    split = (next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines)
+    rows = [[cell.strip() for cell in row] for row in split]
     for line, row in enumerate(rows):
         names = [plain(cell) for cell in row]
-        place = next((names.index(name) for name in _PATH_NAMES if name in names), None)
-        if (
-            place is not None
-            and not names_shape(row[place])
-            and not any(Path(cell).suffix.lower() in READERS for cell in row)
-        ):
+        files = [place for place, cell in enumerate(row) if Path(cell).suffix.lower() in READERS]
+        if not files and (headed := [names.index(name) for name in _PATH_NAMES if name in names]):
+            below = [dict(enumerate(later)) for later in rows[line + 1 :]]
+            place = max(headed, key=lambda each: sum(exists(cells.get(each, "")) for cells in below))
             category = next((names.index(name) for name in _CATEGORY_NAMES if name in names), None)
             return _Columns(separator, line + 1, place, _other(place, row) if category is None else category)
-        places = [place for place, cell in enumerate(row) if names_shape(cell) and not row[0].startswith("#")]
-        if places:
+        places = files or [place for place, cell in enumerate(row) if exists(cell)]
+        if places and not row[0].startswith("#"):
             # A category may be the name of a folder too.
             place = max(places, key=lambda each: len(row[each]))
             return _Columns(separator, line, place, _other(place, row))

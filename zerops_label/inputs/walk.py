@@ -9,6 +9,7 @@ from zerops_label.inputs.kinds import ARRAYS, GENERAL_TEXT, UNREADABLE_3D, is_sh
 from zerops_label.shapes.readers import READERS
 
 CLOUD_FILE = "pc.ply"
+_ALWAYS_SHAPES = READERS.keys() - ARRAYS - GENERAL_TEXT
 _OUTPUT_MARKERS = {"zerops-label.json", ".zerops-label-export"}
 _SYSTEM_FOLDERS = {"__MACOSX", "lost+found", "$RECYCLE.BIN", "System Volume Information", "@eaDir"}
 
@@ -34,9 +35,10 @@ class Walker:
 
     def walk(self, root: str) -> Iterator[Found]:
         """The shapes below a folder. If the folder is itself one shape, that has an empty name."""
-        waiting = deque([(root, os.path.realpath(root), "")])
+        real_root = os.path.realpath(root)
+        waiting = deque([(root, real_root, "", False)])
         while waiting:
-            folder, real, name = waiting.popleft()
+            folder, real, name, in_shape = waiting.popleft()
             if real in self._seen:
                 continue
             self._seen.add(real)
@@ -48,31 +50,32 @@ class Walker:
                 continue
             if not _OUTPUT_MARKERS.isdisjoint(entries):
                 self.outputs.append(folder)
-            elif cloud := min((each for each in entries if each.lower() == CLOUD_FILE), default=None):
+                continue
+            if cloud := min((each for each in entries if each.lower() == CLOUD_FILE), default=None):
+                in_shape = True  # below it, only another pc.ply is a shape
                 yield Found(entries[cloud].path, f"{real}{os.sep}{cloud}", root, name, "", root)
-            else:
-                prefix, files = f"{name}/" if name else "", []
-                for each, entry in sorted(entries.items()):
-                    if each[0] == "." or each in _SYSTEM_FOLDERS:
-                        continue
-                    if not _is_folder(entry):
-                        files.append(each)
-                    elif not entry.is_symlink():
-                        waiting.appendleft((entry.path, f"{real}{os.sep}{each}", prefix + each))
-                    elif not _leads_back(target := os.path.realpath(entry.path), real, root):
-                        # Links wait until last, so that a folder keeps its own name.
-                        waiting.append((entry.path, target, prefix + each))
-                for stem, suffix in self._shape_files(folder, files):
-                    path = entries[stem + suffix].path
-                    real_path = path if real == folder else f"{real}{os.sep}{stem}{suffix}"
-                    yield Found(path, real_path, root, prefix + stem, suffix, root)
+            prefix, files = f"{name}/" if name else "", []
+            for each in sorted(entries.keys() - _SYSTEM_FOLDERS):
+                entry = entries[each]
+                if each[0] == ".":
+                    continue
+                if not _is_folder(entry):
+                    files.append(each)
+                elif not entry.is_symlink():
+                    waiting.appendleft((entry.path, f"{real}{os.sep}{each}", prefix + each, in_shape))
+                elif not _holds_any(target := os.path.realpath(entry.path), real, real_root):
+                    # Links wait until last, so that a folder keeps its own name.
+                    waiting.append((entry.path, target, prefix + each, in_shape))
+            for stem, suffix in () if in_shape else self._shape_files(folder, files):
+                path = entries[stem + suffix].path
+                real_path = path if real == folder else f"{real}{os.sep}{stem}{suffix}"
+                yield Found(path, real_path, root, prefix + stem, suffix, root)
 
     def _shape_files(self, folder: str, names: list[str]) -> Iterator[tuple[str, str]]:
         split = [(stem, dot + kind) for stem, dot, kind in (name.rpartition(".") for name in names) if stem]
-        certain = READERS.keys() - ARRAYS - GENERAL_TEXT
-        stems = {stem for stem, suffix in split if suffix.lower() in certain}
+        stems = {stem for stem, suffix in split if suffix.lower() in _ALWAYS_SHAPES}
         for stem, suffix in split:
-            if suffix in certain or is_shape(folder, stem, suffix, stems):
+            if suffix in _ALWAYS_SHAPES or is_shape(folder, stem, suffix, stems):
                 yield stem, suffix
             elif suffix.lower() in UNREADABLE_3D and stem not in stems:
                 self.unreadable[suffix.lower()] += 1
@@ -85,6 +88,5 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return False
 
 
-def _leads_back(target: str, folder: str, root: str) -> bool:
-    above = target.rstrip(os.sep) + os.sep
-    return any((inner + os.sep).startswith(above) for inner in (folder, os.path.realpath(root)))
+def _holds_any(outer: str, *folders: str) -> bool:
+    return any((folder + os.sep).startswith(outer.rstrip(os.sep) + os.sep) for folder in folders)

@@ -23,7 +23,9 @@ class ShapeFile:
         homes = list(dict.fromkeys([_real(self.path.parent), _real(self.path).parent]))
         allowed = [*homes, _real(self.root)] if self.root else homes
         # Exporters write paths of the author's machine; the file then usually lies beside the mesh.
-        for relative in (named.parts, named.parts[-2:], named.parts[-1:]):
+        below = named.parts[1:] if named.is_absolute() else named.parts
+        is_foreign = named.is_absolute() and not any(Path(named).is_relative_to(root) for root in allowed)
+        for relative in dict.fromkeys([() if is_foreign else named.parts, below[-2:], below[-1:]]):
             for folder in [beside.parent, *homes] if beside else homes:
                 found = _find_in_any_case(folder, relative, allowed)
                 if found:

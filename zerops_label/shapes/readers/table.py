@@ -18,6 +18,7 @@ from zerops_label.shapes.readers.text import Rows, rows_of, split_lines, text_bl
 from zerops_label.shapes.shape import Shape
 
 _MOST_UNNAMED = 8  # intensity, a label, normals and colours
+_SPARE_LINES = 100_000  # for headers and comments
 
 
 def read(file: ShapeFile) -> Shape:
@@ -73,15 +74,16 @@ def _extra_column(rows: Rows, column: int, *, is_named: bool) -> np.ndarray:
 
 
 def _most_rows(path: Path) -> int:
-    """Counting line ends takes a moment, and spares a second copy of the points."""
-    ends = 1
+    """Counting the lines first spares a second copy of the points, and finds a file too large at once."""
+    lines = 1
     with path.open("rb") as stream:
-        while block := stream.read(1 << 20):
+        while lines <= MAX_POINTS + _SPARE_LINES and (block := stream.read(1 << 18)):
             codes = np.frombuffer(block, np.uint8)
-            ends += max(int(np.count_nonzero(codes == end)) for end in b"\n\r")
-    if ends > 2 * MAX_POINTS:  # even if every other line is blank
-        check_points(ends - 1)
-    return min(2 * ends, MAX_POINTS)  # mixed line ends; memory that is never written is never taken
+            is_end = (codes == ord("\n")) | (codes == ord("\r"))
+            lines += int(is_end[0]) + int(np.count_nonzero(is_end[1:] > is_end[:-1]))
+    if lines > MAX_POINTS + _SPARE_LINES:
+        raise ShapeError(f"it has more than the limit of {MAX_POINTS:,} points; thin or split the shape")
+    return lines
 
 
 def _rows(path: Path, layout: Layout) -> Iterator[Rows]:

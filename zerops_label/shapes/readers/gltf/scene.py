@@ -25,6 +25,7 @@ class _Placed:
     skin: Json | None
 
 
+@np.errstate(all="ignore")  # coordinates that are not finite keep their place
 def read(file: ShapeFile) -> Shape:
     document = Document(file)
     materials = Materials(document)
@@ -37,8 +38,7 @@ def read(file: ShapeFile) -> Shape:
     check_points(sum(len(placed.matrices) * placed.primitive.vertex_count for placed in shown))
     check_triangles(sum(len(placed.matrices) * placed.primitive.triangle_count for placed in shown))
 
-    with np.errstate(all="ignore"):  # coordinates that are not finite keep their place
-        points = np.concatenate([_points(document, world, placed) for placed in shown])
+    points = np.concatenate([_points(document, world, placed) for placed in shown])
     tint = _per_vertex(shown, lambda primitive: primitive.tint, np.full(3, 255, np.uint8))
     if not surfaces:
         return make_cloud(points, tint, "y")
@@ -84,7 +84,10 @@ def _faces(shown: list[_Placed]) -> Iterator[np.ndarray]:
     for placed in shown:
         copies, size = len(placed.matrices), placed.primitive.vertex_count
         starts = first + size * np.arange(copies, dtype=np.int32)
-        yield (placed.primitive.faces + starts[:, None, None]).reshape(-1, 3)
+        faces = placed.primitive.faces + starts[:, None, None]
+        if not placed.skin and (mirrored := np.linalg.det(placed.matrices) < 0).any():
+            faces[mirrored] = faces[mirrored][..., [0, 2, 1]]  # keeps the front of each face outside
+        yield faces.reshape(-1, 3)
         first += copies * size
 
 
