@@ -21,6 +21,7 @@ _THREAD_COUNTS = (
 class LabelActor:
     def __init__(self, threads: int, environment: dict[str, str]) -> None:
         os.environ.update(environment, **dict.fromkeys(_THREAD_COUNTS, str(threads)))
+        os.chdir(environment.get("PWD", "."))
         self._worker: Worker | None = None
 
     def update(self, job: "Job", task: "Task") -> "Outcome | UsageError":

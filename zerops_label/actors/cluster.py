@@ -6,9 +6,10 @@ import os
 import secrets
 import site
 import socket
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -52,11 +53,12 @@ def private_ray() -> Iterator[Cluster]:
         private = {
             "HOME": folder,
             "PYTHONUSERBASE": site.getuserbase(),  # which would otherwise follow HOME
+            "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # an actor given `cuda:1` must see the GPUs
         }
-        actor_environment = {"HOME": str(Path.home())}  # for the model cache
+        actor_environment = {"HOME": str(Path.home()), "PWD": str(Path.cwd())}  # to find the model cache
         others = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
         with patch.dict(os.environ, others | _ALWAYS | private, clear=True):
             import ray
@@ -68,14 +70,12 @@ def private_ray() -> Iterator[Cluster]:
             memory = min(utils.estimate_available_memory(), psutil.virtual_memory().available)
             skipped: dict[str, Any] = dict.fromkeys(_SKIPPED_NODE_METHODS, lambda *args, **kwargs: None)
             with patch.multiple(node.Node, create=True, **skipped), ending_new_processes(ray.shutdown):
-                ray.init(
+                _init(
                     address="local",
                     num_cpus=cores,
                     resources={"TPU": 0},  # Ray asks a metadata server about any TPU that it finds
                     object_store_memory=_OBJECT_STORE_BYTES,
                     include_dashboard=False,
-                    log_to_driver=False,
-                    logging_level=logging.ERROR,
                     _temp_dir=folder,
                 )
                 gpus = int(ray.cluster_resources().get("GPU", 0)) if _torch_has_gpu_support() else 0
@@ -91,7 +91,7 @@ def joined_ray(address: str) -> Iterator[Cluster]:
         import ray
 
         try:
-            ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+            _init(address=address)
         except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
             raise UsageError(
                 f"Cannot join the Ray cluster at {address}: {error.__cause__ or error}"
@@ -103,6 +103,14 @@ def joined_ray(address: str) -> Iterator[Cluster]:
             )
         finally:
             ray.shutdown()
+
+
+def _init(**options: Any) -> None:
+    import ray
+
+    # Ray has its workers import from the working folder first, where a user's files may lie.
+    with chdir(Path(__file__).parents[2]):
+        ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
 
 
 def _check_reachable(address: str) -> None:

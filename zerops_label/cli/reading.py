@@ -1,7 +1,7 @@
 """The commands that read a run: status, report, eval and export."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.table import Column, Table
@@ -74,7 +74,8 @@ def evaluate(
         return
     figures = (Column(name, justify="right") for name in ("Shapes", "Average IoU", "mIoU", "mAP50"))
     table = Table("Category", *figures, box=None, pad_edge=False)
-    for name, row in (*scores.categories.items(), ("Mean of categories", scores)):
+    rows: list[tuple[str, Any]] = [*scores.categories.items(), ("Mean of categories", scores)]
+    for name, row in rows:
         metrics = (
             "-" if value is None else f"{value:.1f}" for value in (row.average_iou, row.miou, row.map50)
         )

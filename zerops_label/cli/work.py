@@ -36,7 +36,8 @@ def carry_out(
             except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into SystemExit
                 warn("Stopped. Finished shapes are kept, and the same command goes on from here.")
                 raise KeyboardInterrupt from None
-    _summarise(outcomes, RunFolder(job.storage, plan.manifest), path, time.monotonic() - start)
+    run = RunFolder(job.storage, plan.manifest) if outcomes else plan.before.under(plan.manifest)
+    _summarise(outcomes, run, path, time.monotonic() - start)
     return all(outcome.cause is None for outcome in outcomes)
 
 

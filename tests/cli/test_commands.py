@@ -1,0 +1,134 @@
+"""The commands from end to end, on one demo run with real weights and Ray."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from importlib.metadata import version
+
+import numpy as np
+import pytest
+
+from zerops_label.cli.progress import progress_line
+from zerops_label.runs import RunFolder
+
+
+def call(*words, code=0):
+    """The finished process, with the modules that it imported as `imported`."""
+    command = [sys.executable, "-X", "importtime", "-m", "zerops_label", *map(str, words)]
+    process = subprocess.run(command, capture_output=True, text=True)
+    timings = re.compile(r"^import time:.*\| +(\S+|imported package)\n", re.MULTILINE)
+    process.imported = set(timings.findall(process.stderr))
+    process.stderr = timings.sub("", process.stderr)
+    assert process.returncode == code and "Traceback" not in process.stderr, process.stdout + process.stderr
+    return process
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    return folder, call("demo", "--out", folder)
+
+
+@pytest.fixture
+def run(demo, tmp_path):
+    return shutil.copytree(demo[0], tmp_path / "my [red] run")
+
+
+def instances(folder):
+    run = RunFolder.open(folder)
+    return {entry.id: run.load(entry).instance_seg.tolist() for entry in run.done()}
+
+
+def test_demo_labels_every_example_and_writes_the_report(demo):
+    folder, process = demo
+    run = RunFolder.open(folder)
+    assert len(run.done()) == len(run.shapes()) >= 3
+    for entry in run.done():
+        shape = run.load(entry)
+        assert shape.part_names == entry.part_names != ()
+        assert len(shape.instance_score) > 1
+    page = folder / "report" / "index.html"
+    assert page.is_file() and f"Report: {page}" in process.stdout
+    assert "shapes/h" in process.stdout and "Mean seconds a shape: read" in process.stdout
+    assert "ray" in process.imported and "torch" not in process.imported
+    assert 1e8 < run.cost().peak_memory < 3e9
+
+
+def test_with_nothing_missing_nothing_heavy_starts(run):
+    for words in (["demo"], ["run", run / "examples", "--parts-file", run / "examples" / "parts.json"]):
+        process = call(*words, "--out", run)
+        assert "Nothing to do" in process.stdout
+        assert not {"ray", "torch"} & process.imported
+    assert f"Next: zerops-label report '{run}'" in process.stdout
+
+
+def test_help_version_and_status_are_light(run):
+    outputs = [
+        call(*words) for words in (["--help"], ["--version"], ["status", run], ["status", run, "--json"])
+    ]
+    assert all("typer" in process.imported and not {"ray", "torch"} & process.imported for process in outputs)
+    assert outputs[1].stdout == f"zerops-label {version('zerops-label')}\n"
+    status, total = json.loads(outputs[3].stdout), len(RunFolder.open(run).shapes())
+    assert status.pop("stage_seconds")["read"] > 0
+    assert status == {"total": total, "done": total, "failed": 0, "pending": 0, "reviewed": 0, "failures": []}
+
+
+def test_a_bad_file_fails_alone(run):
+    bad = next(path for path in (run / "examples").iterdir() if path.is_dir()) / "[bold]:smile:.ply"
+    bad.write_text("not a cloud")
+    process = call("run", run / "examples", "--out", run, code=1)
+    assert "1 failed" in process.stdout and bad.name in process.stdout
+    status = json.loads(call("status", run, "--json").stdout)
+    assert status["done"] == status["total"] - 1
+    assert [failure["path"] for failure in status["failures"]] == [str(bad)]
+
+
+def test_rename_keeps_the_parts(run):
+    before, segments = instances(run), sorted((run / "segments").iterdir())
+    shutil.rmtree(run / "examples")
+    call("rename", run, "--parts", "top, bottom")
+    renamed = RunFolder.open(run)
+    assert {renamed.load(entry).part_names for entry in renamed.shapes()} == {("top", "bottom")}
+    assert instances(run) == before and sorted((run / "segments").iterdir()) == segments
+
+
+def test_an_export_scores_full_marks_as_truth(run, tmp_path):
+    call("export", run, "--format", "npz", "--out", tmp_path / "npz")
+    for id, labels in instances(run).items():
+        assert np.load(tmp_path / "npz" / f"{id}.npz")["instance_seg"].tolist() == labels
+    assert json.loads(call("eval", run, "--truth", tmp_path / "npz", "--json").stdout)["average_iou"] == 100
+    assert re.search(
+        r"Mean of categories +\d+ +100\.0", call("eval", run, "--truth", tmp_path / "npz").stdout
+    )
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("run SHAPES --out RUN --up x", "up was not set, now x"),
+        ("run SHAPES --out RUN --up sideways", "The up axis is one of"),
+        ("run SHAPES --out RUN --preset slow", "no preset 'slow'"),
+        ("run SHAPES --out RUN --shards 0", "--shards"),
+        ("run SHAPES --out RUN --parts a --parts-file PARTS", "not both"),
+        ("run SHAPES --out RUN --parts a --address local", "HOST:PORT"),
+        ("run nowhere --out RUN", "nowhere"),
+        ("run SHAPES --out SHAPES", "is not a run"),
+        ("rename RUN --detector ./nowhere", "nowhere"),
+        ("demo --out SHAPES", "is not a run"),
+        ("status SHAPES", "not a run folder"),
+        ("export RUN --format fbx --out nowhere", "no format 'fbx'"),
+    ],
+)
+def test_a_wrong_call_says_why_and_loses_nothing(run, words, message):
+    places = {"RUN": run, "SHAPES": run / "examples", "PARTS": run / "examples" / "parts.json"}
+    manifest = (run / "zerops-label.json").read_bytes()
+    process = call(*(places.get(word, word) for word in words.split()), code=2)
+    assert message in process.stderr and process.stdout == ""
+    assert (run / "zerops-label.json").read_bytes() == manifest
+
+
+def test_progress_gives_rate_and_time_left():
+    assert progress_line(11, 1, 111, seconds=60) == "11/111, 1 failed, 600 shapes/h, 10 min left"
+    assert progress_line(1, 1, 3, seconds=1) == "1/3, 1 failed"
