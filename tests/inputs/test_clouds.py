@@ -66,7 +66,21 @@ def test_compressed_pcd(read):
     raw = XYZ.T.tobytes() + PACKED.tobytes()
     packed = lzf.compress(raw, 2 * len(raw))
     sizes = struct.pack("<II", len(packed), len(raw))
-    assert_is_the_cloud(read("a.pcd", pcd_header("binary_compressed") + sizes + packed))
+    header = b"FIELDS x y z rgb\nSIZE 4 4 4 4\nTYPE F F F F\nPOINTS 50\n"
+    assert_is_the_cloud(read("a.pcd", header + b"DATA binary_compressed\n" + sizes + packed))
+
+
+def test_an_old_text_pcd_with_tabs_and_blank_lines(read):
+    header = "VERSION .5\r\nFIELDS x y z\r\nSIZE 4 4 4\r\nTYPE F F F\r\nPOINTS 2\r\nDATA ascii\r\n"
+    cloud = read("a.pcd", header + "665187.522077\t2\t3 \r\n\r\n 4  5 6\r\n")
+    assert cloud.points.tolist() == [[665187.522077, 2, 3], [4, 5, 6]]
+
+
+def test_a_pcd_cut_between_two_points_is_refused(read):
+    with pytest.raises(ShapeError, match="truncated"):
+        read("a.pcd", pcd_header("binary") + bytes(32 * 49))
+    with pytest.raises(ShapeError, match="announces 50 points, and there are 49"):
+        read("a.pcd", pcd_header("ascii") + b"1 2 3 4\n" * 49)
 
 
 @pytest.mark.parametrize("colours", [PACKED, PACKED | 0xFF000000, PACKED.view(np.float32)])

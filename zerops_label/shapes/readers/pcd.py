@@ -1,133 +1,93 @@
-"""The Point Cloud Library's PCD: ascii, binary and binary_compressed."""
+"""The Point Cloud Library's PCD, through pypcd4."""
 
+import io
 import re
 import struct
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pypcd4
 
 from zerops_label.errors import ShapeError
 from zerops_label.shapes.readers.arrays import make_cloud, points_and_colours
 from zerops_label.shapes.readers.colours import unpack_rgb
+from zerops_label.shapes.readers.counted_rows import check_end, number_rows
 from zerops_label.shapes.readers.limits import check_bytes, check_points
-from zerops_label.shapes.readers.shape_file import HEAD_SIZE, ShapeFile
+from zerops_label.shapes.readers.shape_file import ShapeFile, open_text, split_header
 from zerops_label.shapes.shape import Shape
 
-_PACKED = ("rgb", "rgba")
-_USED = ("x", "y", "z", "r", "g", "b", "red", "green", "blue", *_PACKED)
-_SIZES = struct.Struct("<II")  # compressed, then not
+_PADDING = "#"  # how pypcd4's names for the `_` fields begin
+_MOST_VALUES = 10_000  # for one point; PCL's longest descriptor has 1,980
 _BEST_LZF_RATIO = 100
 
 
-@dataclass(frozen=True)
-class _Field:
-    name: str
-    dtype: np.dtype
-    count: int
-
-    @property
-    def size(self) -> int:
-        return self.dtype.itemsize * self.count
-
-    @property
-    def is_used(self) -> bool:
-        return self.name in _USED and self.count == 1 and (self.name not in _PACKED or self.size == 4)
-
-
 def read(file: ShapeFile) -> Shape:
-    with file.path.open("rb") as stream:
-        head = stream.read(HEAD_SIZE)
-    end = re.search(rb"(?i)[\r\n][ \t]*DATA[ \t]+(ascii|binary|binary_compressed)[ \t]*(\r\n|\n|\r|\Z)", head)
-    if end is None:
-        raise ShapeError("truncated, or not a PCD file: no line says DATA ascii, binary or binary_compressed")
-    lines = head[: end.end()].splitlines()
-    fields, count = _read_header([line.decode("utf-8-sig", "replace") for line in lines])
-    check_points(count)
-    if count == 0:
-        raise ShapeError("there are no points")
-    if end[1].lower() == b"ascii":
-        columns = _text_columns(file.path, len(lines), fields, count)
+    lines, start = split_header(file.path, "DATA")
+    header = _header(lines)
+    check_points(header.points)
+    if header.data == pypcd4.Encoding.ASCII:
+        columns = _text_columns(file.path, len(lines), header)
     else:
-        data = np.memmap(file.path, mode="r")[end.end() :]
-        columns = (_binary_columns if end[1].lower() == b"binary" else _compressed_columns)(
-            data, fields, count
-        )
+        _check_size(file.path, start, header)
+        records = _records(file.path, start, header)
+        columns = {name.lower(): records[name] for name in records.dtype.names or ()}
     points, colours = points_and_colours(columns)
-    packed = next((columns[name] for name in _PACKED if name in columns), None)
-    return make_cloud(points, colours if packed is None else unpack_rgb(packed))
+    packed = columns.get("rgb", columns.get("rgba"))
+    if packed is not None and packed.itemsize >= 4:
+        colours = unpack_rgb(packed if packed.itemsize == 4 else _printed_bits(packed))
+    return make_cloud(points, colours)
 
 
-def _read_header(lines: list[str]) -> tuple[list[_Field], int]:
-    header = {words[0]: words[1:] for line in lines if (words := line.lower().partition("#")[0].split())}
+def _header(lines: list[str]) -> pypcd4.MetaData:
+    # pypcd4 insists on version 0.7, and on a COUNT line, which is optional.
+    lines = [line.strip() for line in lines if not re.match(r"(?i)\s*VERSION", line)]
+    ones = ["COUNT" + " 1" * len(line.split()[1:]) for line in lines if line.upper().startswith("FIELDS")]
     try:
-        names = header["fields"]
-        if not set(header["type"]) <= set("fiu") or not "".join(header.get("count", "1")).isdecimal():
-            raise ValueError("TYPE or COUNT")
-        described = zip(
-            names, header["type"], header["size"], header.get("count", "1" * len(names)), strict=True
-        )
-        fields = [
-            _Field(name, np.dtype(f"<{kind}{int(size)}"), int(count)) for name, kind, size, count in described
-        ]
-        if "points" in header:
-            return fields, int(header["points"][0])
-        return fields, int(header["width"][0]) * int(header.get("height", "1")[0])
-    except (KeyError, IndexError, ValueError, TypeError) as error:
-        raise ShapeError(
-            "the PCD header's FIELDS, TYPE, SIZE, COUNT or POINTS is missing or not valid"
-        ) from error
+        header = pypcd4.MetaData.parse_header(["WIDTH 0", *ones, *lines])
+        if sum(header.count) > _MOST_VALUES or len(header.build_dtype().names or ()) != sum(header.count):
+            raise ValueError("COUNT")
+    except (ValueError, LookupError) as error:
+        raise ShapeError("the PCD header's FIELDS, TYPE, SIZE, COUNT, POINTS or DATA is not valid") from error
+    return header
 
 
-def _text_columns(path: Path, header_lines: int, fields: list[_Field], count: int) -> dict[str, np.ndarray]:
-    from zerops_label.shapes.readers.text import RowReader
-
-    check_bytes(count * sum(field.count for field in fields if field.name != "_"), path.stat().st_size)
-    reader = RowReader(path, header_lines)
-    columns = {field.name: np.empty(count) for field in fields if field.is_used}
-    done = 0
-    for rows in reader.take(count, "points"):
-        # Some versions of PCL print the padding, and some only list it.
-        padded = (rows.counts >= sum(field.count for field in fields)).all()
-        place = 0
-        for field in fields:
-            if field.is_used:
-                columns[field.name][done : done + len(rows)] = rows.column(place)
-            place += field.count if padded or field.name != "_" else 0
-        rows.require(place)
-        done += len(rows)
-    reader.finish()
-    return {name: _printed_bits(values) if name in _PACKED else values for name, values in columns.items()}
+def _check_size(path: Path, start: int, header: pypcd4.MetaData) -> None:
+    """pypcd4 takes a short file for a smaller cloud, and allocates whatever size the file names."""
+    needed, present = header.points * header.build_dtype().itemsize, path.stat().st_size
+    if header.data == pypcd4.Encoding.BINARY:
+        return check_bytes(start + needed, present)
+    check_bytes(start + 8, present)
+    packed, unpacked = struct.unpack("<II", np.fromfile(path, np.uint8, 8, offset=start).tobytes())
+    check_bytes(start + 8 + packed, present)
+    if not needed == unpacked <= _BEST_LZF_RATIO * packed:
+        raise ShapeError(f"the compressed data is not that of the header's {header.points:,} points")
 
 
+def _records(path: Path, start: int, header: pypcd4.MetaData) -> np.ndarray:
+    with path.open("rb") as stream:
+        stream.seek(start)
+        mended: Any = io.BytesIO(header.compose_header().encode() + stream.read())
+    return pypcd4.PointCloud.from_fileobj(mended).pc_data
+
+
+def _text_columns(path: Path, header_lines: int, header: pypcd4.MetaData) -> dict[str, np.ndarray]:
+    """NumPy reads these as it does for pypcd4, but at any spacing and in double precision."""
+    with open_text(path, header_lines) as stream:
+        lines = filter(str.strip, stream)
+        rows = number_rows(lines, header.points, "points")
+        check_end(lines)
+    names = [name.lower() for name in header.build_dtype().names or ()]
+    if rows.shape[1] < len(names):  # some versions of PCL list the padding and do not print it
+        names = [name for name in names if not name.startswith(_PADDING)]
+    if rows.shape[1] != len(names):
+        raise ShapeError(f"truncated or damaged: a point has {rows.shape[1]} values for {len(names)} fields")
+    return dict(zip(names, rows.T, strict=True))
+
+
+@np.errstate(over="ignore")
 def _printed_bits(values: np.ndarray) -> np.ndarray:
     """A packed colour is printed as a whole number, or as the float with its bits, whatever TYPE says."""
     whole = (values == np.round(values)) & (np.abs(values) < 1 << 32)
-    with np.errstate(over="ignore"):
-        as_floats = np.where(np.isnan(values), 0, values).astype(np.float32).view(np.uint32)
+    as_floats = np.where(np.isnan(values), 0, values).astype(np.float32).view(np.uint32)
     return np.where(whole, np.where(whole, values, 0).astype(np.int64).astype(np.uint32), as_floats)
-
-
-def _binary_columns(data: np.ndarray, fields: list[_Field], count: int) -> dict[str, np.ndarray]:
-    size = sum(field.size for field in fields)
-    check_bytes(count * size, len(data))
-    starts = np.cumsum([0, *(field.size for field in fields)])
-    used = [(field, start) for field, start in zip(fields, starts, strict=False) if field.is_used]
-    return {field.name: np.ndarray((count,), field.dtype, data, start, (size,)) for field, start in used}
-
-
-def _compressed_columns(data: np.ndarray, fields: list[_Field], count: int) -> dict[str, np.ndarray]:
-    import lzf
-
-    check_bytes(_SIZES.size, len(data))
-    compressed, size = _SIZES.unpack(data[: _SIZES.size].tobytes())
-    check_bytes(_SIZES.size + compressed, len(data))
-    if size != count * sum(field.size for field in fields):
-        fields = [field for field in fields if field.name != "_"]
-    if size != count * sum(field.size for field in fields) or not 0 < size <= _BEST_LZF_RATIO * compressed:
-        raise ShapeError(f"the compressed data is not that of the header's {count:,} points")
-    raw = lzf.decompress(data[_SIZES.size : _SIZES.size + compressed].tobytes(), size) or b""
-    check_bytes(size, len(raw))
-    starts = count * np.cumsum([0, *(field.size for field in fields)])
-    used = [(field, start) for field, start in zip(fields, starts, strict=False) if field.is_used]
-    return {field.name: np.frombuffer(raw, field.dtype, count, start) for field, start in used}

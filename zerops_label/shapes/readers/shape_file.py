@@ -2,9 +2,12 @@
 
 import logging
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import TextIO
+
+from zerops_label.errors import ShapeError
 
 HEAD_SIZE = 1 << 16
 
@@ -39,8 +42,23 @@ class ShapeFile:
         return found
 
 
-def open_text(path: Path) -> TextIO:
-    return path.open(encoding="utf-8-sig", errors="backslashreplace")
+def open_text(path: Path, skip_lines: int = 0) -> TextIO:
+    stream = path.open(encoding="utf-8-sig", errors="backslashreplace")
+    for _ in range(skip_lines):
+        stream.readline()
+    return stream
+
+
+def split_header(path: Path, last_line: str) -> tuple[list[str], int]:
+    """The lines up to the one that begins with `last_line`, and the byte at which the data starts."""
+    with path.open("rb") as stream:
+        head = stream.read(HEAD_SIZE)
+    end = re.search(rb"(?i)[\r\n][ \t]*%b[^\r\n]*(\r\n|\n|\r|\Z)" % last_line.encode(), head)
+    if end is None:
+        raise ShapeError(f"truncated, or not a {path.suffix[1:].upper()} file: no line says {last_line}")
+    return [
+        line.decode("utf-8-sig", "backslashreplace") for line in head[: end.end()].splitlines()
+    ], end.end()
 
 
 def head_lines(path: Path, size: int = HEAD_SIZE) -> list[str]:
