@@ -46,7 +46,10 @@ def samples():
     box.visual.vertex_colors = np.arange(24, dtype=np.uint8).reshape(8, 3) * 10
     points = box.vertices.astype(np.float32)
     table = "".join(f"{x} {y} {z} 10 200 30\n" for x, y, z in points)
-    pcd = "FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 1\nPOINTS 8\nDATA "
+    pcd = "FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 1\nWIDTH 8\nPOINTS 8\nDATA "
+    mixed = b"ply\nformat binary_little_endian 1.0\nelement vertex 8\n"
+    mixed += b"property float x\nproperty float y\nproperty float z\n"
+    mixed += b"element face 2\nproperty list uchar int vertex_indices\nend_header\n"
     packed = lzf.compress(points.T.tobytes())
     las = laspy.create(point_format=3)
     las.x, las.y, las.z = points.T
@@ -59,11 +62,13 @@ def samples():
         **{f"a.{suffix}": box.export(file_type=suffix) for suffix in ("ply", "stl", "glb")},
         **{f"a.{suffix}": box.export(file_type=suffix).encode() for suffix in ("obj", "off")},
         "text.ply": box.export(file_type="ply", encoding="ascii"),
+        "mixed.ply": mixed + points.tobytes() + struct.pack("<B4iB3i", 4, 0, 1, 2, 3, 3, 4, 5, 6),
+        "draco.glb": trimesh.exchange.gltf.export_glb(trimesh.Scene(box), extension_draco=True),
         "text.stl": box.export(file_type="stl_ascii").encode(),
         "a.gltf": trimesh.exchange.gltf.export_gltf(trimesh.Scene(box), embed_buffers=True)["model.gltf"],
         "a.pts": f"8\n{table}".encode(),
         "a.csv": f"x y z r g b\n{table}".replace(" ", ",").encode(),
-        "text.pcd": f"{pcd}ascii\n{table}".encode(),
+        "text.pcd": f"{pcd}ascii\n{table}".replace(" 10 200 30", "").encode(),
         "a.pcd": f"{pcd}binary\n".encode() + points.tobytes(),
         "packed.pcd": f"{pcd}binary_compressed\n".encode() + struct.pack("<II", len(packed), 96) + packed,
         "a.npy": saved(lambda stream: np.save(stream, points)),
@@ -92,6 +97,7 @@ def damaged(content, dice):
 @pytest.mark.filterwarnings("ignore:invalid escape sequence")  # NumPy's, on a damaged header
 @pytest.mark.parametrize("name", SAMPLES)
 def test_fuzzed_files(write, name):
+    read_shape(write(name, SAMPLES[name]))
     dice = random.Random(name)
     for _ in range(ROUNDS):
         path = write(name, damaged(SAMPLES[name], dice))

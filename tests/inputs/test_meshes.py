@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from zerops_label.errors import ShapeError
-from zerops_label.shapes.readers import read_shape, text
+from zerops_label.shapes.readers import ply_tables, read_shape, stl, text
 
 RED, GREEN, BLUE, WHITE, GREY = [255, 0, 0], [0, 255, 0], [0, 0, 255], [255, 255, 255], [179, 179, 179]
 VERTICES = [(float(n), float(n * n), float(n % 3)) for n in range(8)]
@@ -74,6 +74,7 @@ def test_polygons_are_fanned_in_the_files_order(tmp_path_factory, face_colours, 
     (folder / name).write_bytes(encode(*zip(*faces, strict=True)))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(text, "_BLOCK", block)
+        patch.setattr(ply_tables, "_BLOCK", block // 20)
         mesh = read_shape(folder / name)
     assert np.array_equal(mesh.vertices, VERTICES)
     assert mesh.faces.tolist() == [[p[0], p[k], p[k + 1]] for p, _ in faces for k in range(1, len(p) - 1)]
@@ -166,11 +167,34 @@ def test_what_trimesh_writes(tmp_path, suffix, options):
     assert mesh.colour_at is None
 
 
-def test_binary_stl_that_begins_with_solid_and_has_colours(read, face_colours):
-    triangle = struct.pack("<12fH", *range(12), 0x8000 | 31 << 10)
-    mesh = read("a.stl", b"solid part".ljust(80) + struct.pack("<I", 2) + triangle * 2)
+def test_binary_stl_that_begins_with_solid_and_is_padded(read):
+    triangle = struct.pack("<12fH", *range(12), 0)
+    mesh = read("a.stl", b"solid part".ljust(80) + struct.pack("<I", 2) + triangle * 2 + b"\r\n")
     assert mesh.vertices[mesh.faces].tolist() == [[[3, 4, 5], [6, 7, 8], [9, 10, 11]]] * 2
-    assert face_colours(mesh) == [RED, RED]
+
+
+def text_stl(name, *heights):
+    facet = "facet normal 0 0 1\nouter loop\n" + "vertex 1 2 {0}\n" * 3 + "endloop\nendfacet\n"
+    return f"solid {name}\n{''.join(map(facet.format, heights))}endsolid {name}\n"
+
+
+@pytest.mark.parametrize("block", [200, 333, 1 << 20])
+def test_text_stl_gives_its_solids_in_turn_whatever_their_names(read, monkeypatch, block):
+    monkeypatch.setattr(stl, "_BLOCK", block)
+    mesh = read(
+        "a.stl", text_stl("z solid", 0, 1) + text_stl("vertex normal", 2).upper() + text_stl("", 3, 4)
+    )
+    assert mesh.vertices[mesh.faces][:, 0].tolist() == [[1, 2, height] for height in range(5)]
+
+
+def test_binary_ply_whose_polygons_average_to_its_first(read):
+    mesh = read("a.ply", as_binary_ply([[0, 1, 2, 3], [4, 5, 6], [7, 6, 5, 4, 3]], [0, 1, 2]))
+    assert mesh.faces.tolist() == [[0, 1, 2], [0, 2, 3], [4, 5, 6], [7, 6, 5], [7, 5, 4], [7, 4, 3]]
+
+
+def test_a_ply_header_with_an_early_comment_and_a_blank_line(read):
+    content = as_binary_ply([[0, 1, 2]], [0]).replace(b"ply\n", b"ply\ncomment caf\xe9 end_header\n\n", 1)
+    assert read("a.ply", content + b"\n").faces.tolist() == [[0, 1, 2]]
 
 
 @pytest.mark.parametrize(
@@ -181,7 +205,13 @@ def test_binary_stl_that_begins_with_solid_and_has_colours(read, face_colours):
         ("a.obj", OBJ_VERTICES + "f 1 2 x\n", "line 9 has 'x'"),
         ("a.obj", OBJ_VERTICES + "f 1 2 3\nf 1 2", "line 10 has too few"),
         ("a.obj", "v 1 2\n", "line 1 has too few"),
-        ("a.off", as_off([[0, 1, 2]], [0]) + b"3 0 1 2\n", "line 13 is beyond"),
+        ("a.off", as_off([[0, 1, 2]], [0]) + b"3 0 1 2\n", "'3 0 1 2' is beyond"),
+        ("a.off", as_off([[0, 1, 2]], [0])[:-11], "face 0 lacks some"),
+        ("a.ply", as_text_ply([[0, 1, 2]] * 2, [0, 0])[:-3], "not all face rows"),
+        ("a.ply", as_text_ply([[0, 1, 2]] * 2, [0, 0])[:-16], "announces 2 face rows, and there are 1"),
+        ("a.ply", as_binary_ply([[0, 1, 2, 3], [0, 1, 2]], [0, 0])[:-1], "truncated"),
+        ("a.ply", as_binary_ply([[0, 1, 2]], [0]) + b"more", "4 bytes beyond"),
+        ("a.stl", text_stl("a", 0) + text_stl("b", 1, 2)[:-40], "truncated"),
     ],
 )
 def test_a_broken_mesh_is_refused(read, name, content, cause):

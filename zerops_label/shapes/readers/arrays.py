@@ -49,10 +49,9 @@ class Lists:
         return counts
 
 
-def spans(starts: np.ndarray, counts: np.ndarray, step: int = 1) -> np.ndarray:
-    """start, start + step, ... for `count` values each, laid end to end."""
-    before = np.cumsum(counts) - counts
-    return np.repeat(starts - step * before, counts) + step * np.arange(counts.sum())
+def spans(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """start, start + 1, ... for `count` values each, laid end to end."""
+    return np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
 
 
 def named_columns(columns: Mapping[str, np.ndarray], choices: Iterable[Sequence[str]]) -> np.ndarray | None:

@@ -1,4 +1,4 @@
-"""The materials of an OBJ file."""
+"""The materials of an OBJ file, through trimesh."""
 
 import re
 from collections.abc import Iterable
@@ -35,17 +35,14 @@ def find_libraries(file: ShapeFile, mtllib_lines: Iterable[str]) -> list[Path]:
 def read_materials(libraries: Iterable[Path]) -> dict[str, MtlEntry]:
     materials = {}
     for library in libraries:
-        entry = MtlEntry(library)
+        from trimesh.exchange.obj import parse_mtl  # slow to import, and discovery imports this module
+
         with open_text(library) as stream:
-            for line in stream:
-                keyword, *words = re.sub(r"\s#.*", "", line).split() or [""]
-                match keyword.lower():
-                    case "newmtl":
-                        entry = materials[" ".join(words)] = MtlEntry(library)
-                    case "kd":
-                        entry.colour = _colour(words)
-                    case "map_kd" if words:
-                        _read_map(entry, line.split(maxsplit=1)[1].strip())
+            text = re.sub(r"[ \t]#.*", "", stream.read())
+        # Renamed, these come back as words: trimesh would load the image, and take options for its name.
+        for name, values in parse_mtl(re.sub(r"(?im)^[ \t]*(kd|map_kd)\b", r"raw_\1", text)).items():
+            materials[name] = MtlEntry(library, _colour(values.get("raw_kd", [])))
+            _read_map(materials[name], " ".join(values.get("raw_map_kd", [])))
     return materials
 
 

@@ -1,4 +1,9 @@
-"""Wavefront OBJ, with the faces in the file's order whatever their materials and groups."""
+"""Wavefront OBJ, with the faces in the file's order whatever their materials and groups.
+
+It is parsed here. trimesh regroups faces by material, or takes quadratic time if kept from it, and resolves
+relative indices to the wrong vertices. tinyobjloader has no wheels past Python 3.12, and both it and Lagrange
+read NaN, a decimal comma or a missing coordinate as some other number without a word.
+"""
 
 import re
 from functools import cache

@@ -4,12 +4,11 @@ import numpy as np
 
 from zerops_label.errors import ShapeError
 from zerops_label.shapes.readers.arrays import Lists, make_shape, named_columns, points_and_colours
-from zerops_label.shapes.readers.limits import check_points, check_triangles
 from zerops_label.shapes.readers.names import COLOURS
 from zerops_label.shapes.readers.paint import GREY, Layer, Material, Paint, Texture
-from zerops_label.shapes.readers.ply_body import Table, read_tables
-from zerops_label.shapes.readers.ply_header import read_header
-from zerops_label.shapes.readers.shape_file import ShapeFile
+from zerops_label.shapes.readers.ply_tables import Table, read_tables
+from zerops_label.shapes.readers.shape_file import ShapeFile, split_header
+from zerops_label.shapes.readers.sidecars import ply_textures
 from zerops_label.shapes.shape import Shape
 
 _UV = [("textureu", "texturev"), ("s", "t"), ("u", "v")]
@@ -18,13 +17,8 @@ _FIRST_HARMONIC = 0.28209479
 
 
 def read(file: ShapeFile) -> Shape:
-    header = read_header(file.path)
-    counts = {element.name: element.count for element in header.elements}
-    check_points(counts.get("vertex", 0))
-    check_triangles(counts.get("face", 0))
-    if counts.get("tristrips"):
-        raise ShapeError("PLY triangle strips cannot be read; save the mesh with plain faces")
-    tables = read_tables(file.path, header)
+    header, start = split_header(file.path, "end_header")
+    tables = read_tables(file.path, header, start)
     if "vertex" not in tables:
         raise ShapeError("there are no points")
     vertex, face = tables["vertex"], tables.get("face")
@@ -36,7 +30,7 @@ def read(file: ShapeFile) -> Shape:
     polygons = next((lists for name, lists in face.lists.items() if name.startswith("vert")), None)
     if polygons is None:
         raise ShapeError("the faces have no list of vertex_indices")
-    textures = [Texture.of(file.find_or_warn(name)) for name in header.textures]
+    textures = [Texture.of(file.find_or_warn(name)) for name in ply_textures(header)]
     paint = _textured(textures, vertex, face, polygons) if any(textures) else None
     return make_shape(points, colours, polygons, named_columns(face.columns, COLOURS), paint)
 

@@ -1,12 +1,12 @@
 """The other files that a shape's file draws on, found without reading its geometry."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
 from zerops_label.shapes.readers.gltf.document import Document
 from zerops_label.shapes.readers.mtl import find_libraries, read_materials
-from zerops_label.shapes.readers.ply_header import read_header
-from zerops_label.shapes.readers.shape_file import ShapeFile, head_lines
+from zerops_label.shapes.readers.shape_file import ShapeFile, head_lines, split_header
 
 
 def find_sidecars(file: ShapeFile) -> list[Path]:
@@ -16,10 +16,14 @@ def find_sidecars(file: ShapeFile) -> list[Path]:
     return []
 
 
+def ply_textures(header: list[str]) -> list[str]:
+    return re.findall(r"(?im)^[ \t]*comment[ \t]+TextureFile[ \t]+(.*\S)", "\n".join(header))
+
+
 def _named_files(file: ShapeFile) -> list[Path | None]:
     match file.path.suffix.lower():
         case ".ply":
-            return [file.find(name) for name in read_header(file.path).textures]
+            return [file.find(name) for name in ply_textures(split_header(file.path, "end_header")[0])]
         case ".obj":
             lines = [line.split() for line in head_lines(file.path) if "mtllib" in line.lower()]
             libraries = find_libraries(
@@ -31,6 +35,7 @@ def _named_files(file: ShapeFile) -> list[Path | None]:
             return [*libraries, *(file.find(image, library) for image, library in images if image)]
         case ".glb" | ".gltf":
             document = Document(file)
-            items = document.json.get("buffers", []) + document.json.get("images", [])
+            tree = document.json
+            items = tree.get("buffers", []) + tree.get("images", [])
             return [document.find(item["uri"]) for item in items if "uri" in item]
     return []

@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from zerops_label.errors import ShapeError
-from zerops_label.shapes.readers.arrays import Lists, spans
 from zerops_label.shapes.readers.shape_file import open_text
 
 _BLOCK = 1 << 21
@@ -50,34 +49,25 @@ class Rows:
         if wrong.any():
             raise ShapeError(f"line {self.lines[wrong.argmax()]:,} {cause}")
 
-    def require(self, counts: np.ndarray | int) -> None:
+    def require(self, counts: int) -> None:
         self.refuse(self.counts < counts, "has too few values; is the file truncated?")
 
-    def column(self, place: np.ndarray | int) -> np.ndarray:
+    def column(self, place: int) -> np.ndarray:
         """[R] float64: one cell of each row."""
         self.require(place + 1)
         return to_numbers(self.cells.take(self.starts + place), self.lines)
 
-    def columns(self, first: np.ndarray | int, count: int) -> np.ndarray:
+    def columns(self, first: int, count: int) -> np.ndarray:
         """[R, count] float64."""
         return np.stack([self.column(first + step) for step in range(count)], axis=1)
 
-    def optional_colours(self, first: np.ndarray | int) -> np.ndarray:
+    def optional_colours(self, first: int) -> np.ndarray:
         """[R, 3] float32, NaN where a row ends too soon to have one."""
         colours = np.broadcast_to(np.float32("nan"), (len(self), 3))
         if (given := self.counts >= first + 3).any():
             colours = colours.copy()
-            colours[given] = self[given].columns(np.broadcast_to(first, len(self))[given], 3).clip(-1e9, 1e9)
+            colours[given] = self[given].columns(first, 3).clip(-1e9, 1e9)
         return colours
-
-    def counted_lists(self, place: np.ndarray | int) -> Lists:
-        """The lists that have their length at `place`, and their values after it."""
-        lengths = self.column(place)
-        self.refuse((lengths < 0) | (lengths != np.round(lengths)), "has a list with no valid length")
-        self.require(place + 1 + lengths)
-        counts = lengths.astype(np.int64)
-        cells = self.cells.take(spans(self.starts + place + 1, counts))
-        return Lists(to_numbers(cells, np.repeat(self.lines, counts)), counts)
 
 
 def to_numbers(cells: pa.Array, lines: np.ndarray, kind: str = "float64") -> np.ndarray:
@@ -104,9 +94,7 @@ def to_numbers(cells: pa.Array, lines: np.ndarray, kind: str = "float64") -> np.
 
 def text_blocks(path: Path, skip_lines: int = 0) -> Iterator[tuple[str, int]]:
     """Whole lines, with the number of the first."""
-    with open_text(path) as stream:
-        for _ in range(skip_lines):
-            stream.readline()
+    with open_text(path, skip_lines) as stream:
         line = skip_lines + 1
         while text := stream.read(_BLOCK):
             pieces = [text, stream.readline(_LONGEST_LINE)]
@@ -139,27 +127,3 @@ def rows_of(cells: pa.ListArray, lines: np.ndarray) -> Rows:
 def split_words(text: str, first_line: int) -> Rows:
     lines, numbers = split_lines(text, first_line)
     return rows_of(pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines)), numbers)
-
-
-class RowReader:
-    """Hands out the rows after a header, as many at a time as the header announced."""
-
-    def __init__(self, path: Path, header_lines: int) -> None:
-        self._blocks = (split_words(*block) for block in text_blocks(path, header_lines))
-        self._left: Rows | None = None
-
-    def take(self, count: int, what: str) -> Iterator[Rows]:
-        taken = 0
-        while taken < count:
-            block = self._left or next(self._blocks, None)
-            if block is None:
-                raise ShapeError(f"truncated: the header announces {count:,} {what}, and there are {taken:,}")
-            rows, self._left = block[: count - taken], block[count - taken :]
-            taken += len(rows)
-            yield rows
-
-    def finish(self) -> None:
-        """Rows beyond those announced would get no label."""
-        extra = self._left or next(filter(None, self._blocks), None)
-        if extra:
-            raise ShapeError(f"line {extra.lines[0]:,} is beyond the rows that the header announces")
