@@ -34,23 +34,33 @@ def test_nodes_come_depth_first_with_their_transforms(read, glb):
     assert (mesh.up, mesh.colour_at) == ("y", None)
 
 
-def test_instances_and_skins(read, glb):
-    copies = {
-        "EXT_mesh_gpu_instancing": {"attributes": {"TRANSLATION": glb.accessor([[1, 1, 1], [2, 2, 2]])}}
-    }
-    primitive = glb.triangle(
-        JOINTS_0=glb.accessor([[0] * 4] * 3, "u1"), WEIGHTS_0=glb.accessor([[1, 0, 0, 0]] * 3)
-    )
+@pytest.mark.parametrize(
+    ("node", "primitive", "accessor", "cause"),
+    [
+        ({"skin": 0}, {}, {}, "skins"),
+        ({"extensions": {"EXT_mesh_gpu_instancing": {}}}, {}, {}, "GPU instancing"),
+        ({}, {"mode": 6}, {}, "triangle fans"),
+        ({}, {}, {"sparse": {}}, "sparse accessors"),
+        ({}, {}, {"count": 10**9}, "more than the limit"),
+    ],
+)
+def test_what_would_be_misread_is_refused(read, glb, node, primitive, accessor, cause):
+    primitive = primitive | {"attributes": {"POSITION": glb.accessor(TRIANGLE, **accessor)}}
+    with pytest.raises(ShapeError, match=cause):
+        read("a.glb", glb.build(primitive, nodes=[node | {"mesh": 0}]))
+
+
+def test_cameras_lines_and_names_do_not_hide_a_node(read, glb):
     nodes = [
-        {"mesh": 0, "extensions": copies},
-        {"mesh": 0, "skin": 0, "scale": [9, 9, 9]},
-        {"translation": [7, 7, 7]},
+        {"name": "world", "camera": 0, "mesh": 0, "translation": [1, 1, 1], "children": [2, 1]},
+        {"name": "twin", "mesh": 0},
+        {"name": "twin", "mesh": 1, "translation": [2, 2, 2], "children": [3]},
+        {"mesh": 0},
     ]
-    bind = glb.accessor([[1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, -4, -4, -4, 1]])
-    mesh = read(
-        "a.glb", glb.build(primitive, nodes=nodes, skins=[{"joints": [2], "inverseBindMatrices": bind}])
-    )
-    np.testing.assert_allclose(triangles(mesh), [TRIANGLE + 1, TRIANGLE + 2, TRIANGLE + 3])
+    meshes = [{"primitives": [glb.triangle() | {"mode": mode}]} for mode in (4, 3)]
+    cameras = [{"type": "perspective", "perspective": {"yfov": 1, "znear": 1, "aspectRatio": 1}}]
+    mesh = read("a.glb", glb.build(nodes=nodes, meshes=meshes, cameras=cameras))
+    np.testing.assert_array_equal(triangles(mesh), [TRIANGLE + 1, TRIANGLE + 3, TRIANGLE + 1])
 
 
 def test_a_mirrored_copy_still_faces_outwards(read, glb):
@@ -58,24 +68,34 @@ def test_a_mirrored_copy_still_faces_outwards(read, glb):
     assert mesh.faces.tolist() == [[0, 1, 2], [3, 5, 4]]
 
 
-def test_strips_and_fans_count_and_lines_do_not(read, glb):
+def test_strips_count_and_lines_and_points_do_not(read, glb):
     shared = {"attributes": {"POSITION": glb.accessor(np.eye(4, 3))}}
-    mesh = read("a.glb", glb.build(*(shared | {"mode": mode} for mode in (5, 1, 6))))
-    assert mesh.faces.tolist() == [[0, 1, 2], [1, 3, 2], [4, 5, 6], [4, 6, 7]]
+    mesh = read("a.glb", glb.build(*(shared | {"mode": mode} for mode in (5, 1, 0, 5))))
+    assert mesh.faces.tolist() == [[0, 1, 2], [3, 2, 1], [4, 5, 6], [7, 6, 5]]
 
 
-def test_quantised_interleaved_and_sparse_positions(read, glb):
-    sparse = {
-        "count": 1,
-        "indices": {"bufferView": glb.view(b"\2"), "componentType": 5121},
-        "values": {"bufferView": glb.view(np.array([0, 0, -32767], "i2").tobytes())},
-    }
-    view = glb.view((np.eye(3, 4) * 32767).astype("i2").tobytes(), byteStride=8)
-    position = glb.accessor(TRIANGLE, "i2", bufferView=view, normalized=True, sparse=sparse)
-    assert (
-        read("a.glb", glb.build({"attributes": {"POSITION": position}})).vertices.tolist()
-        == np.diag([1, 1, -1]).tolist()
+def test_quantised_and_interleaved_positions(read, glb):
+    view = glb.view((np.eye(3, 4) * -32767).astype("i2").tobytes(), byteStride=8)
+    position = glb.accessor(TRIANGLE, "i2", bufferView=view, normalized=True)
+    assert np.array_equal(
+        read("a.glb", glb.build({"attributes": {"POSITION": position}})).vertices, -TRIANGLE
     )
+
+
+def test_a_texture_is_read_only_from_among_the_inputs(write, read, glb, png, face_colours, caplog):
+    primitive = glb.triangle(TEXCOORD_0=glb.accessor([[0.2, 0.2]] * 3)) | {"material": 0}
+    materials = [{"pbrMetallicRoughness": {"baseColorTexture": {"index": 0}}}]
+
+    def with_image(uri):
+        fields = {"materials": materials, "textures": [{"source": 0}], "images": [{"uri": uri}]}
+        return read("inputs/a.glb", glb.build(primitive, **fields))
+
+    write("inputs/inside.png", png)
+    outside = write("outside.png", png)
+    assert face_colours(with_image("inside.png")) == [[255, 0, 0]]
+    for uri in ("../outside.png", str(outside), outside.as_uri(), "gone.png"):
+        assert with_image(uri).colour_at is None
+    assert "among the inputs" in caplog.text
 
 
 def test_colours_from_factors_textures_and_vertices(read, glb, png, face_colours):
@@ -126,6 +146,8 @@ def test_draco(read):
     mesh = read("a.glb", content)
     assert len(mesh.faces) == 12
     assert trimesh.Trimesh(mesh.vertices, mesh.faces).volume == pytest.approx(6, rel=0.01)
+    with pytest.raises(ShapeError, match="Draco data is damaged"):
+        read("a.glb", content.replace(b"DRACO", b"DRACU"))
 
 
 def test_a_cycle_of_nodes_is_refused(read, glb):

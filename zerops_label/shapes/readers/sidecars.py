@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from zerops_label.shapes.readers.gltf.document import Document
+from zerops_label.shapes.readers.gltf.document import find_uri, read_tree
 from zerops_label.shapes.readers.mtl import find_libraries, read_materials
 from zerops_label.shapes.readers.shape_file import ShapeFile, head_lines, split_header
 
@@ -34,8 +34,7 @@ def _named_files(file: ShapeFile) -> list[Path | None]:
             )
             return [*libraries, *(file.find(image, library) for image, library in images if image)]
         case ".glb" | ".gltf":
-            document = Document(file)
-            tree = document.json
+            tree = read_tree(file.path)[0]
             items = tree.get("buffers", []) + tree.get("images", [])
-            return [document.find(item["uri"]) for item in items if "uri" in item]
+            return [find_uri(file, item["uri"]) for item in items if "uri" in item]
     return []

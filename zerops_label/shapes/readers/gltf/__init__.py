@@ -1,1 +1,1 @@
-"""glTF 2.0, as .gltf or .glb."""
+"""glTF 2.0, as .gltf or .glb, through trimesh."""

@@ -1,107 +1,124 @@
-"""A glTF scene as one shape: node by node, then primitive by primitive, then copy by copy."""
+"""A glTF scene as one shape: node by node, then primitive by primitive."""
 
-from collections.abc import Callable, Iterator
+import io
+import json
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from typing import Any, cast
 
 import numpy as np
+from trimesh.exchange.gltf import load_gltf
 
 from zerops_label.errors import ShapeError
-from zerops_label.shapes.readers.arrays import make_cloud, make_mesh
-from zerops_label.shapes.readers.gltf.document import Document, Json
-from zerops_label.shapes.readers.gltf.materials import Materials
-from zerops_label.shapes.readers.gltf.nodes import instances, moved, skinned, walk_scene
-from zerops_label.shapes.readers.gltf.primitive import POINTS, Primitive
+from zerops_label.shapes.readers.arrays import make_cloud, make_mesh, vertex_indices
+from zerops_label.shapes.readers.gltf.document import Json, Resolver, read_tree
+from zerops_label.shapes.readers.gltf.materials import base_colour, place_uv, texture_of, to_srgb
+from zerops_label.shapes.readers.gltf.request import TINT, UV, make_request
 from zerops_label.shapes.readers.limits import check_points, check_triangles
-from zerops_label.shapes.readers.paint import Layer, Paint
-from zerops_label.shapes.readers.shape_file import ShapeFile
+from zerops_label.shapes.readers.paint import GREY, WHITE, Layer, Material, Paint
+from zerops_label.shapes.readers.shape_file import ShapeFile, log
 from zerops_label.shapes.shape import Shape
 
 
 @dataclass(frozen=True)
-class _Placed:
-    primitive: Primitive
-    matrices: np.ndarray  # [I, 4, 4]
-    skin: Json | None
+class _Primitive:
+    points: np.ndarray  # [V, 3]
+    faces: np.ndarray | None  # [F, 3]; None for points
+    tint: np.ndarray | None  # [V, 3] uint8
+    uv: np.ndarray | None  # [V, 2]
+    material: Material | None
+    lacks_texture: bool
 
 
 @np.errstate(all="ignore")  # coordinates that are not finite keep their place
 def read(file: ShapeFile) -> Shape:
-    document = Document(file)
-    materials = Materials(document)
-    world = walk_scene(document)
-    everything = list(_place(document, materials, world))
-    surfaces = [placed for placed in everything if placed.primitive.triangle_count > 0]
-    shown = surfaces or [placed for placed in everything if placed.primitive.mode == POINTS]
-    if not shown:
+    tree, own_start = read_tree(file.path)
+    request = make_request(tree)
+    resolver = cast(Any, Resolver(file, own_start))
+    scene = load_gltf(io.BytesIO(json.dumps(request).encode()), resolver)
+    listed = [primitive for mesh in request["meshes"] for primitive in mesh["primitives"]]
+    pairs = zip(scene["geometry"].items(), listed, strict=True)
+    primitives = {name: _primitive(tree, primitive, loaded) for (name, loaded), primitive in pairs}
+    placed = [(primitives[name], matrix) for name, matrix in _placed(scene)]
+    if any(primitive.lacks_texture for primitive, _ in placed):
+        log.warning("%s: a texture is not a readable image among the inputs, so it is left out", file.path)
+    return _joined([pair for pair in placed if pair[0].faces is not None] or placed)
+
+
+def _primitive(tree: Json, primitive: Json, loaded: Json) -> _Primitive:
+    stored = {"POSITION": loaded["vertices"], TINT: loaded.get("vertex_colors")}
+    stored |= loaded.get("vertex_attributes", {})
+
+    def attribute(name: str) -> np.ndarray | None:
+        if (values := stored.get(name)) is None:
+            return None
+        if len(values) != len(loaded["vertices"]):
+            raise ShapeError("the attributes of a primitive differ in length")
+        is_fraction = name == TINT or tree["accessors"][primitive["attributes"][name]].get("normalized")
+        if is_fraction and values.dtype.kind != "f":
+            return np.maximum(values.astype(np.float32) / np.iinfo(values.dtype).max, -1)
+        return values
+
+    points, tint, uv = cast(np.ndarray, attribute("POSITION")), attribute(TINT), attribute(UV)
+    if "bufferView" not in tree["accessors"][primitive["attributes"]["POSITION"]] and not points.any():
+        raise ShapeError("its Draco data is damaged")  # trimesh leaves zeros in its place
+    factor, slot = base_colour(tree["materials"][primitive["material"]] if "material" in primitive else {})
+    image = None if uv is None else loaded["visual"].material.baseColorTexture
+    colour = to_srgb(np.array(factor, float)[[0, 1, 2]]).tolist() if factor else WHITE
+    material = Material(colour, texture_of(tree, slot, image) if image else None)
+    return _Primitive(
+        points,
+        vertex_indices(loaded["faces"], len(points)) if "faces" in loaded else None,
+        None if tint is None else (to_srgb(tint[:, [0, 1, 2]]) * 255 + 0.5).astype(np.uint8),
+        None if uv is None else place_uv(slot, uv),
+        material if factor or image or tint is not None else None,
+        lacks_texture=uv is not None and not image,
+    )
+
+
+def _placed(scene: Json) -> Iterator[tuple[str, np.ndarray]]:
+    """Each primitive's name, with a [4, 4] to the world, as often as the scene shows it."""
+    world = {scene["base_frame"]: np.eye(4)}
+    for edge in scene["graph"]:
+        if edge["frame_to"] in world:
+            raise ShapeError(f"nodes[{edge['frame_to']}] is in the scene twice, or is its own ancestor")
+        world[edge["frame_to"]] = world[edge["frame_from"]] @ edge["matrix"]
+        if "geometry" in edge:
+            yield edge["geometry"], world[edge["frame_to"]]
+
+
+def _joined(placed: list[tuple[_Primitive, np.ndarray]]) -> Shape:
+    if not placed:
         raise ShapeError("the scene has no triangles and no points")
-    check_points(sum(len(placed.matrices) * placed.primitive.vertex_count for placed in shown))
-    check_triangles(sum(len(placed.matrices) * placed.primitive.triangle_count for placed in shown))
-
-    points = np.concatenate([_points(document, world, placed) for placed in shown])
-    tint = _per_vertex(shown, lambda primitive: primitive.tint, np.full(3, 255, np.uint8))
-    if not surfaces:
+    shown = [primitive for primitive, _ in placed]
+    sizes = [len(primitive.points) for primitive in shown]
+    counts = [len(primitive.faces) for primitive in shown if primitive.faces is not None]
+    check_points(sum(sizes))
+    check_triangles(sum(counts))
+    points = np.concatenate([p.points @ matrix[:3, :3].T + matrix[:3, 3] for p, matrix in placed])
+    tint = _per_vertex([primitive.tint for primitive in shown], sizes, np.full(3, 255, np.uint8))
+    if not counts:
         return make_cloud(points, tint, "y")
-    faces = np.concatenate(list(_faces(shown)))
-    face_material = np.repeat(
-        np.array([placed.primitive.material for placed in shown], np.int32),
-        [len(placed.matrices) * len(placed.primitive.faces) for placed in shown],
-    )
-    uv = _per_vertex(shown, lambda primitive: primitive.uv, np.zeros(2, np.float32))
-    layers = [None if values is None else Layer(values, faces) for values in (uv, tint)]
-    return make_mesh(
-        points, faces, Paint(materials.used, face_material, *layers) if materials.any_colour else None, "y"
-    )
-
-
-def _place(document: Document, materials: Materials, world: dict[int, np.ndarray]) -> Iterator[_Placed]:
-    @cache
-    def primitives(mesh: int) -> list[Primitive]:
-        listed = document.item("meshes", mesh).get("primitives", [])
-        return [Primitive(document, materials, json) for json in listed if "POSITION" in json["attributes"]]
-
-    nodes = [(document.item("nodes", index), matrix) for index, matrix in world.items()]
-    if not document.json.get("nodes"):  # a library of meshes, with no scene
-        nodes = [({"mesh": index}, np.eye(4)) for index in range(len(document.json.get("meshes", [])))]
-    for node, matrix in nodes:
-        if "mesh" in node:
-            matrices = instances(document, node, matrix)
-            for primitive in primitives(node["mesh"]):
-                if "skin" in node and "JOINTS_0" in primitive.attributes:
-                    yield _Placed(primitive, matrices[:1], document.item("skins", node["skin"]))
-                else:
-                    yield _Placed(primitive, matrices, None)
-
-
-def _points(document: Document, world: dict[int, np.ndarray], placed: _Placed) -> np.ndarray:
-    if placed.skin:
-        return skinned(document, placed.skin, world, placed.primitive.attribute)
-    return moved(placed.primitive.points, placed.matrices)
-
-
-def _faces(shown: list[_Placed]) -> Iterator[np.ndarray]:
-    first = 0
-    for placed in shown:
-        copies, size = len(placed.matrices), placed.primitive.vertex_count
-        starts = first + size * np.arange(copies, dtype=np.int32)
-        faces = placed.primitive.faces + starts[:, None, None]
-        if not placed.skin and (mirrored := np.linalg.det(placed.matrices) < 0).any():
-            faces[mirrored] = faces[mirrored][..., [0, 2, 1]]  # keeps the front of each face outside
-        yield faces.reshape(-1, 3)
-        first += copies * size
-
-
-def _per_vertex(
-    shown: list[_Placed], values_of: Callable[[Primitive], np.ndarray | None], filler: np.ndarray
-) -> np.ndarray | None:
-    pieces = [values_of(placed.primitive) for placed in shown]
-    if all(piece is None for piece in pieces):
-        return None
-    return np.concatenate(
+    faces = np.concatenate(
         [
-            np.tile(filler, (len(placed.matrices) * placed.primitive.vertex_count, 1))
-            if piece is None
-            else np.tile(piece, (len(placed.matrices), 1))
-            for placed, piece in zip(shown, pieces, strict=True)
+            # A mirrored copy has its corners reversed, which keeps the front of each face outside.
+            cast(np.ndarray, p.faces)[:, [0, 2, 1] if np.linalg.det(matrix) < 0 else slice(None)] + first
+            for (p, matrix), first in zip(placed, np.cumsum([0, *sizes]).tolist(), strict=False)
         ]
     )
+    if not any(primitive.material for primitive in shown):
+        return make_mesh(points, faces, None, "y")
+    uv = _per_vertex([primitive.uv for primitive in shown], sizes, np.zeros(2, np.float32))
+    paint = Paint(
+        [primitive.material or Material(GREY) for primitive in shown],
+        np.repeat(np.arange(len(shown), dtype=np.int32), counts),
+        *(None if values is None else Layer(values, faces) for values in (uv, tint)),
+    )
+    return make_mesh(points, faces, paint, "y")
+
+
+def _per_vertex(pieces: list[np.ndarray | None], sizes: list[int], filler: np.ndarray) -> np.ndarray | None:
+    if all(piece is None for piece in pieces):
+        return None
+    pairs = zip(pieces, sizes, strict=True)
+    return np.concatenate([np.tile(filler, (size, 1)) if piece is None else piece for piece, size in pairs])
