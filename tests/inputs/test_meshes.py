@@ -195,6 +195,7 @@ def test_binary_ply_whose_polygons_average_to_its_first(read):
 def test_a_ply_header_with_an_early_comment_and_a_blank_line(read):
     content = as_binary_ply([[0, 1, 2]], [0]).replace(b"ply\n", b"ply\ncomment caf\xe9 end_header\n\n", 1)
     assert read("a.ply", content + b"\n").faces.tolist() == [[0, 1, 2]]
+    assert read("a.ply", content.replace(b"uchar red", b"uchar Return Number")).faces.tolist() == [[0, 1, 2]]
 
 
 @pytest.mark.parametrize(
@@ -211,6 +212,8 @@ def test_a_ply_header_with_an_early_comment_and_a_blank_line(read):
         ("a.ply", as_text_ply([[0, 1, 2]] * 2, [0, 0])[:-16], "announces 2 face rows, and there are 1"),
         ("a.ply", as_binary_ply([[0, 1, 2, 3], [0, 1, 2]], [0, 0])[:-1], "truncated"),
         ("a.ply", as_binary_ply([[0, 1, 2]], [0]) + b"more", "4 bytes beyond"),
+        ("a.ply", ply_header("ascii", "many"), "line 7 of the PLY header"),
+        ("a.ply", ply_header("ascii", 1, "property uchar a\n" * 2), "twice"),
         ("a.stl", text_stl("a", 0) + text_stl("b", 1, 2)[:-40], "truncated"),
     ],
 )

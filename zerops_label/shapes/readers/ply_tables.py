@@ -4,6 +4,7 @@ Its public `load_ply` goes on to reorder polygons and to split textured vertices
 """
 
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
@@ -21,6 +22,7 @@ from zerops_label.shapes.readers.shape_file import open_text
 
 Element = dict[str, Any]  # trimesh's: "length", "properties" (name -> dtype) and, once read, "data"
 _LIST = ", ($LIST,)"  # in a list's dtype, between the types of its length and its values
+_HEADER_LINE = re.compile(r"format (ascii|binary_(little|big)_endian) .*|element \S+ \d+|property .+ \S+")
 _BLOCK = 1 << 16
 
 
@@ -46,17 +48,18 @@ def read_tables(path: Path, header: list[str], start: int) -> dict[str, Table]:
 
 
 def _elements(header: list[str]) -> tuple[dict[str, Element], bool]:
-    # trimesh trips over blank lines, capitals, and comments that come first or are not UTF-8.
-    lines = [line.strip().lower() for line in header]
-    lines = [line for line in lines if line.startswith(("format", "element", "property"))]
-    try:
-        if lines[0].split()[1] not in ("ascii", "binary_little_endian", "binary_big_endian"):
-            raise ValueError(lines[0])
-        elements, is_text, _ = _parse_header(io.BytesIO("\n".join(["ply", *lines, "end_header"]).encode()))
-        if len(lines) != 1 + sum(1 + len(element["properties"]) for element in elements.values()):
-            raise ValueError("a line is repeated, or has too many words")
-    except (ValueError, LookupError) as error:
-        raise ShapeError(f"the PLY header is not valid: {error}") from error
+    # trimesh trips over blank lines, capitals, spaces in names, and comments that come first.
+    lines = []
+    for number, line in enumerate(header, 1):
+        words = line.lower().split()
+        if words[:1] in (["format"], ["element"], ["property"]):
+            name_at = 4 if words[1:2] == ["list"] else 2
+            lines.append(" ".join([*words[:name_at], "_".join(words[name_at:])]))
+            if not _HEADER_LINE.fullmatch(lines[-1]) or (words[0] == "format") != (len(lines) == 1):
+                raise ShapeError(f"line {number} of the PLY header is not valid: {line[:60]!r}")
+    elements, is_text, _ = _parse_header(io.BytesIO("\n".join(["ply", *lines, "end_header"]).encode()))
+    if len(lines) != 1 + sum(1 + len(element["properties"]) for element in elements.values()):
+        raise ShapeError("the PLY header lists an element or a property twice")
     return {name: e for name, e in elements.items() if e["length"] and e["properties"]}, is_text
 
 
@@ -128,7 +131,7 @@ def _even_tables(path: Path, start: int, elements: dict[str, Element]) -> dict[s
 def _uneven_tables(path: Path, place: int, elements: dict[str, Element]) -> dict[str, Table]:
     """Binary files that mix triangles and quads, as Blender's do, are parsed here.
 
-    trimesh refuses them, miniply splits polygons its own way and drops face colours, and plyfile is GPL.
+    trimesh refuses them, miniply gives no face colours or corner UVs, and plyfile is GPL.
     """
     data, tables = path.read_bytes(), {}
     for name, element in elements.items():
