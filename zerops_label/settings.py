@@ -6,19 +6,58 @@ from typing import Literal, get_args
 from zerops_label.errors import UsageError
 
 UpAxis = Literal["x", "y", "z", "-x", "-y", "-z"]
+Route = Literal["text-image", "detector"]
 DEFAULT_CATEGORY = "Object"
+
+
+def _require(name: str, value: object, allowed: range | tuple[object, ...]) -> None:
+    if value in allowed:
+        return
+    if isinstance(allowed, range):
+        steps = f" in steps of {allowed.step}" if allowed.step > 1 else ""
+        raise UsageError(f"`{name}` is from {allowed[0]} to {allowed[-1]}{steps}, not {value!r}.")
+    raise UsageError(f"`{name}` is one of {', '.join(str(each) for each in allowed if each)}, not {value!r}.")
 
 
 @dataclass(frozen=True)
 class SegmentSettings:
     sam: str = "facebook/sam2.1-hiera-tiny"  # hub name or folder
     up: UpAxis | None = None  # None: what the file's format says, else y
+    points: int = 100_000  # the most working points
+    superpoints: int = 3000
+    views: int = 14
+    image_size: int = 448  # a multiple of 32; at 448 Hiera's attention windows need no padding
+    prompts: int = 32  # in each view
+    # Loose on purpose: SAM underrates its masks of small parts, and other views are the better judge.
+    least_mask_quality: float = 0.1  # SAM's predicted IoU
+    least_mask_stability: float = 0.6
+    mask_overlap: float = 0.8  # IoU above which two masks of a view are one
+    agreement: float = 0.5  # IoU, over what both see, at which a group takes a mask
+    growth_rounds: int = 3
+    least_vote: float = 0.4  # the share of a group's masks that must hold a superpoint
+    least_group_score: float = 0.03
+    group_overlap: float = 0.8  # IoU above which two groups are one
+    part_cost: float = 0.03  # higher gives fewer parts
+
+    def __post_init__(self) -> None:
+        _require("up", self.up, (None, *get_args(UpAxis)))
+        _require("points", self.points, range(1000, 2**17 + 1))  # the rasteriser has 17 bits for a point
+        _require("superpoints", self.superpoints, range(10, 2**14 + 1))
+        _require("views", self.views, range(1, 201))
+        _require("image_size", self.image_size, range(64, 1025, 32))
+        _require("prompts", self.prompts, range(1, 1025))
 
 
 @dataclass(frozen=True)
 class NamingSettings:
-    route: Literal["text-image", "detector"] = "text-image"
+    route: Route = "text-image"
     model: str = "google/siglip2-base-patch16-224"  # hub name or folder
+    views: int = 6  # of those that the shape was segmented in
+    least_box_score: float = 0.02  # detector route
+
+    def __post_init__(self) -> None:
+        _require("route", self.route, get_args(Route))
+        _require("views", self.views, range(1, 201))
 
 
 @dataclass(frozen=True)
@@ -37,8 +76,6 @@ class Settings:
         """These settings with the options that the user gave; None leaves a setting alone."""
         if detector and text_image:
             raise UsageError("Give a detector or a text-image model to name parts with, not both.")
-        if up is not None and up not in get_args(UpAxis):
-            raise UsageError(f"The up axis is one of {', '.join(get_args(UpAxis))}, not {up!r}.")
         naming = self.naming
         if detector:
             naming = replace(naming, route="detector", model=detector)

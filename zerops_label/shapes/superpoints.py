@@ -1,0 +1,97 @@
+"""Superpoints: small patches of even colour and direction, on which all set algebra runs.
+
+They grow by Ward merging along the neighbour graph, so they stay small where there is detail, such
+as a button, and get large on a plain panel.
+"""
+
+import numba
+import numpy as np
+
+from zerops_label.shapes.surface import Surface
+
+_GRAPH_NEIGHBOURS = 7
+_MERGED_EACH_ROUND = 0.4
+# How many superpoint widths a right-angled crease, and a step from black to white, count for.
+_CREASE_WEIGHT = 1.0
+_COLOUR_WEIGHT = 3.0
+
+
+def find_superpoints(surface: Surface, count: int) -> np.ndarray:
+    """[W] int32 from 0: about `count` superpoints, each connected in the neighbour graph."""
+    count = min(count, len(surface.points))
+    width = surface.spacing * np.sqrt(len(surface.points) / count)
+    x, y, z = surface.normals.T
+    root2 = np.float32(np.sqrt(2))
+    # Products of a normal with itself do not depend on its sign.
+    direction = np.stack([x * x, y * y, z * z, root2 * x * y, root2 * x * z, root2 * y * z], axis=1) / root2
+    colour = surface.colours * np.float32(_COLOUR_WEIGHT / 255 / np.sqrt(3))
+    features = np.hstack([surface.points / np.float32(width), direction * np.float32(_CREASE_WEIGHT), colour])
+    edges = graph_edges(surface)
+    roots = _merge(features, edges, count)
+    return np.unique(roots, return_inverse=True)[1].astype(np.int32)
+
+
+def graph_edges(surface: Surface) -> np.ndarray:
+    """[E, 2] int32: each point with each of its nearest neighbours."""
+    others = surface.neighbours[:, :_GRAPH_NEIGHBOURS]
+    own = np.repeat(np.arange(len(others), dtype=np.int32), _GRAPH_NEIGHBOURS)
+    return np.column_stack([own, others.ravel()])
+
+
+@numba.njit(cache=True, fastmath=True)
+def _merge(mean: np.ndarray, edges: np.ndarray, target: int) -> np.ndarray:
+    """The root of each point's cluster. Overwrites `mean` and `edges`."""
+    points = len(mean)
+    parent = np.arange(points).astype(np.int32)
+    size = np.ones(points, np.float32)
+    partner = np.zeros(points, np.int32)
+    clusters, live_edges = points, len(edges)
+    while clusters > target:
+        cheapest = np.full(points, 1e30, np.float32)
+        kept = 0
+        for edge in range(live_edges):
+            a, b = _root(parent, edges[edge, 0]), _root(parent, edges[edge, 1])
+            if a == b or (kept and edges[kept - 1, 0] == a and edges[kept - 1, 1] == b):
+                continue
+            edges[kept, 0], edges[kept, 1] = a, b
+            kept += 1
+            cost = _ward_cost(mean, size, a, b)
+            if cost < cheapest[a]:
+                cheapest[a], partner[a] = cost, b
+            if cost < cheapest[b]:
+                cheapest[b], partner[b] = cost, a
+        live_edges = kept
+        if kept == 0:
+            break
+        candidates = np.flatnonzero(cheapest < 1e30)
+        candidates = candidates[np.argsort(cheapest[candidates])]
+        candidates = candidates[: max(1, int(2 * _MERGED_EACH_ROUND * len(candidates)))]
+        limit = cheapest[candidates[-1]] * 1.001 + 1e-12
+        for candidate in candidates:
+            a, b = _root(parent, candidate), _root(parent, partner[candidate])
+            if a != b and clusters > target and _ward_cost(mean, size, a, b) <= limit:
+                share = size[b] / (size[a] + size[b])
+                for k in range(mean.shape[1]):
+                    mean[a, k] += (mean[b, k] - mean[a, k]) * share
+                size[a] += size[b]
+                parent[b] = a
+                clusters -= 1
+    for point in range(points):
+        parent[point] = _root(parent, point)
+    return parent
+
+
+@numba.njit(inline="always")
+def _ward_cost(mean: np.ndarray, size: np.ndarray, a: int, b: int) -> float:
+    gap = np.float32(0)
+    for k in range(mean.shape[1]):
+        gap += (mean[a, k] - mean[b, k]) ** 2
+    return gap * size[a] * size[b] / (size[a] + size[b])
+
+
+@numba.njit(inline="always")
+def _root(parent: np.ndarray, node: int | np.integer) -> int:
+    while parent[node] != node:
+        parent[node] = parent[parent[node]]
+        node = parent[node]
+    return int(node)

@@ -1,0 +1,48 @@
+"""Orthographic cameras around a shape, each fitted to its frame."""
+
+import numpy as np
+import torch
+
+_MARGIN = 0.04  # of the frame, on each side
+_FAMILIAR_HEIGHT = 0.3  # the sine of the elevation
+
+
+def view_directions(count: int) -> np.ndarray:
+    """[V, 3] unit vectors from the shape to each camera, spread evenly from above to below.
+
+    A golden-angle spiral has no view along an axis, where a box would show one flat face.
+    """
+    height = 1 - (2 * np.arange(count) + 1) / count
+    azimuth = 0.6 + np.arange(count) * np.pi * (3 - np.sqrt(5))
+    ring = np.sqrt(1 - height**2)
+    return np.column_stack([ring * np.sin(azimuth), height, ring * np.cos(azimuth)])
+
+
+def fit_cameras(points: torch.Tensor, directions: np.ndarray) -> torch.Tensor:
+    """[V, 4, 4] float32, taking a point to (right, down, away), in frames from the top left corner."""
+    right = np.cross([0, 1, 0], directions)
+    right /= np.linalg.norm(right, axis=1, keepdims=True)
+    rotation = torch.as_tensor(np.stack([right, np.cross(right, directions), -directions], axis=1)).to(points)
+    low, high = torch.aminmax(rotation @ points.T, dim=2)
+    scale = (1 - 2 * _MARGIN) / (high - low)[:, :2].amax(dim=1, keepdim=True).clamp(min=1e-3)
+    cameras = torch.eye(4, device=points.device).repeat(len(directions), 1, 1)
+    cameras[:, :3, :3] = rotation * scale[..., None]
+    cameras[:, :3, 3] = 0.5 - scale * (low + high) / 2
+    return cameras
+
+
+def camera_scale(cameras: torch.Tensor) -> torch.Tensor:
+    """[V]: frames per unit of length."""
+    return cameras[:, 0, :3].norm(dim=1)
+
+
+def camera_directions(cameras: torch.Tensor) -> torch.Tensor:
+    """[V, 3] unit vectors from the shape to each camera."""
+    return -cameras[:, 2, :3] / camera_scale(cameras)[:, None]
+
+
+def most_familiar(cameras: torch.Tensor, count: int) -> torch.Tensor:
+    """The indices of the views nearest to how things are photographed: from a little above."""
+    return (
+        (camera_directions(cameras)[:, 1] - _FAMILIAR_HEIGHT).abs().argsort(stable=True)[:count].sort().values
+    )
