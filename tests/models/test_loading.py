@@ -1,0 +1,83 @@
+import shutil
+
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from zerops_label import NamingSettings, SegmentSettings, UsageError
+from zerops_label.models.hardware import choose_hardware
+from zerops_label.models.sam2.model import ForegroundSam2
+from zerops_label.models.weights import fetch_model
+from zerops_label.timing import StageTimer
+
+SAM = SegmentSettings().sam
+
+
+def load_sam(name):
+    return ForegroundSam2(str(name), 64, choose_hardware("cpu"), StageTimer())
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(fetch_model(SAM).folder, tmp_path / "my sam")
+
+
+def test_a_folder_gives_the_masks_of_the_hub_model(folder, chair_views):
+    views, clicks = chair_views(64), torch.full((2, 1, 2), 0.5)
+    first, second = (load_sam(name).masks(views.images, views.point >= 0, clicks) for name in (SAM, folder))
+    assert torch.equal(first.logits, second.logits)
+
+
+def test_a_folders_revision_follows_its_weights(folder, tmp_path):
+    same, other = shutil.copytree(folder, tmp_path / "same"), shutil.copytree(folder, tmp_path / "other")
+    save_file({"weight": torch.ones(1)}, other / "model.safetensors")
+    assert (
+        fetch_model(str(folder)).revision
+        == fetch_model(str(same)).revision
+        != fetch_model(str(other)).revision
+    )
+    with pytest.raises(UsageError, match=r"other cannot be loaded as a SAM 2\.1: its weights lack"):
+        load_sam(other)
+
+
+def test_truncated_weights_are_named(folder):
+    (folder / "model.safetensors").write_bytes((folder / "model.safetensors").read_bytes()[:100_000])
+    with pytest.raises(UsageError, match="my sam cannot be loaded"):
+        load_sam(folder)
+
+
+def test_pickled_weights_are_not_loaded(folder):
+    (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
+    with pytest.raises(UsageError, match="safetensors"):
+        load_sam(folder)
+
+
+def test_a_model_of_another_kind_is_refused():
+    with pytest.raises(UsageError, match="its type is 'siglip'"):
+        load_sam(NamingSettings().model)
+
+
+def test_a_missing_folder_is_named(tmp_path):
+    with pytest.raises(UsageError, match="nowhere is not a folder"):
+        fetch_model(str(tmp_path / "nowhere"))
+
+
+@pytest.mark.parametrize(
+    ("abilities", "dtype"),
+    [
+        ({"avx2": True}, torch.float32),
+        ({"avx512_bf16": True}, torch.bfloat16),
+        ({"amx_bf16": True}, torch.bfloat16),
+    ],
+)
+def test_bfloat16_only_where_the_processor_has_it(monkeypatch, abilities, dtype):
+    assert (
+        abilities.keys() <= torch.cpu.get_capabilities().keys() or "avx2" not in torch.cpu.get_capabilities()
+    )
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: abilities)
+    assert choose_hardware("cpu").dtype == dtype
+
+
+def test_an_unknown_device_lists_the_known_ones():
+    with pytest.raises(UsageError, match=r"no device 'cuda:99'\. It has: cpu"):
+        choose_hardware("cuda:99")

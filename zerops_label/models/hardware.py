@@ -1,0 +1,43 @@
+"""The device to compute on, and the precision and batch size that suit it."""
+
+import os
+from dataclasses import dataclass
+
+import torch
+
+from zerops_label.errors import UsageError
+
+_GPU_BYTES_A_VIEW = 400 * 2**20
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    dtype: torch.dtype  # of the networks; geometry and set algebra are always float32
+    views_at_once: int
+
+    def wait(self) -> None:
+        """Until the device has done all that it was given."""
+        if self.device.type == "cuda":
+            torch.cuda.synchronize(self.device)
+
+
+def choose_hardware(device: str | None = None) -> Hardware:
+    name = device or ("cuda" if torch.cuda.is_available() else "cpu")
+    if name == "cpu":
+        # oneDNN keeps a kernel for every size of product, which by default comes to a gigabyte.
+        for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+            os.environ.setdefault(cache, "256")
+        # Without instructions of its own, bfloat16 is emulated and many times slower than float32.
+        abilities = torch.cpu.get_capabilities()
+        native = abilities.get("avx512_bf16") or abilities.get("amx_bf16")
+        # One view's activations fit the processor's cache; a batch's do not.
+        return Hardware(torch.device("cpu"), torch.bfloat16 if native else torch.float32, views_at_once=1)
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    known = ["cpu", "cuda", *gpus] if gpus else ["cpu"]
+    if name not in known:
+        raise UsageError(f"This machine has no device {name!r}. It has: {', '.join(known)}.")
+    gpu = torch.cuda.get_device_properties(name)
+    # A quarter of the memory, since several actors share a GPU.
+    views_at_once = max(1, gpu.total_memory // 4 // _GPU_BYTES_A_VIEW)
+    return Hardware(torch.device(name), torch.bfloat16 if gpu.major >= 8 else torch.float32, views_at_once)

@@ -1,0 +1,78 @@
+"""Builds a transformers model from its files, or says why it cannot."""
+
+import json
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from transformers.utils import logging
+
+from zerops_label.errors import UsageError
+from zerops_label.models.hardware import Hardware
+from zerops_label.models.weights import fetch_model
+
+
+class Checkpoint:
+    """A model whose modules are filled one at a time, so that only those in use take memory.
+
+    `from_pretrained` maps the whole file and casts all of it, which for SigLIP 2 is more than a gigabyte
+    that naming never reads.
+    """
+
+    def __init__(self, name_or_folder: str, model_class: Any, *, kind: str, types: Collection[str]) -> None:
+        self.folder = fetch_model(name_or_folder).folder
+        self._described = f"{name_or_folder} cannot be loaded as {kind}"
+        with self.explaining_errors():
+            config = json.loads((self.folder / "config.json").read_bytes())
+            if (model_type := config.pop("model_type", None)) not in types:
+                raise ValueError(f"its type is {model_type!r}")
+            self._files = {key: path for path in self.folder.glob("*.safetensors") for key in _keys(path)}
+            with torch.device("meta"), _quiet():
+                self.model = model_class(model_class.config_class.from_dict(config)).eval()
+
+    def fill(self, path: str, hardware: Hardware) -> Any:
+        """The module at a dotted path, or the whole model for "", with its weights."""
+        module = self.model.get_submodule(path)
+        prefix = f"{path}." if path else ""
+        with self.explaining_errors():
+            weights = {
+                key: self.read(prefix + key).to(hardware.device, hardware.dtype, copy=True)
+                for key in module.state_dict()
+            }
+            module.load_state_dict(weights, assign=True)
+        return module.requires_grad_(False)
+
+    def read(self, key: str) -> torch.Tensor:
+        """A view of the file: only the rows that are touched are read, and they are let go with it."""
+        if key not in self._files:
+            raise UsageError(f"{self._described}: its weights lack {key}.")
+        with safe_open(self._files[key], "pt") as file:
+            return file.get_tensor(key)
+
+    @contextmanager
+    def explaining_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except UsageError:
+            raise
+        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+            raise UsageError(f"{self._described}: {error}") from error
+
+
+def _keys(path: Path) -> list[str]:
+    with safe_open(path, "pt") as file:
+        return list(file.keys())
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """transformers warns about token ids in published configurations, which no user can mend."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)

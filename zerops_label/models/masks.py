@@ -1,0 +1,24 @@
+"""What the segmenting stage asks of a promptable mask model."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+
+
+@dataclass(frozen=True)
+class MaskLogits:
+    """M masks in each of B views, on a coarse grid that is stored only near the foreground."""
+
+    logits: torch.Tensor  # [R, M] float32, positive inside a mask
+    row: torch.Tensor  # [B, n, n] int64, each grid pixel's row of `logits`
+    quality: torch.Tensor  # [B, M] float32, the model's own estimate of each mask's IoU
+
+
+class MaskModel(Protocol):
+    def masks(self, images: torch.Tensor, foreground: torch.Tensor, clicks: torch.Tensor) -> MaskLogits:
+        """images: [B, 3, size, size] in 0..1, white outside `foreground` [B, size, size].
+
+        clicks: [B, P, 2], (x, y) in 0..1. Each gives M / P neighbouring masks.
+        """
+        ...
