@@ -1,1 +1,30 @@
 """Part labels for 3D objects, with no training."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from zerops_label.errors import ShapeError, UsageError
+from zerops_label.settings import NamingSettings, SegmentSettings, Settings
+
+if TYPE_CHECKING:
+    from zerops_label.labels import LabelledShape
+    from zerops_label.pipeline import Labeller
+
+__all__ = [
+    "LabelledShape",
+    "Labeller",
+    "NamingSettings",
+    "SegmentSettings",
+    "Settings",
+    "ShapeError",
+    "UsageError",
+]
+
+# Imported on first use: torch takes seconds, and an actor sets its thread counts before NumPy loads.
+_HEAVY = {"LabelledShape": "labels", "Labeller": "pipeline"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HEAVY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HEAVY[name]}"), name)

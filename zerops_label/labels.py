@@ -44,7 +44,7 @@ class Naming:
     names: tuple[str, ...]  # the part names asked for; may be empty
     part_name: np.ndarray  # [P] int16, index into names, -1 for none
     part_score: np.ndarray  # [P] float32 in 0..1, the confidence of each part with its name
-    features: np.ndarray  # [K, D] float16, pooled image features that make renaming cheap; may be empty
+    features: np.ndarray  # [P + G, D] float16, image features pooled over parts, then groups; may be empty
     features_key: str  # identifies the model and settings behind the features
 
 

@@ -57,6 +57,9 @@ def private_ray() -> Iterator[Cluster]:
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # an actor given `cuda:1` must see the GPUs
+            # glibc would hand every large tensor back to the kernel, and fault its pages in again.
+            "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+            "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20),
         }
         actor_environment = {"HOME": str(Path.home()), "PWD": str(Path.cwd())}  # to find the model cache
         others = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}

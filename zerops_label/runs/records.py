@@ -18,6 +18,7 @@ from zerops_label.runs.storage import Storage
 Record = TypeVar("Record", Segmentation, Naming)
 
 _HEADER = "header"  # JSON: the fields that are not arrays, the cost and the input's digest
+_STORED_AS_STEPS = {"source_index"}  # it mostly rises by one, and its steps compress to nothing
 _SIGNS_OF_DAMAGE = (
     OSError,
     EOFError,
@@ -46,6 +47,8 @@ def encode(record: Segmentation | Naming, provenance: Provenance) -> bytes:
     values = {spec.name: getattr(record, spec.name) for spec in fields(record)}
     arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
     plain = {name: value for name, value in values.items() if name not in arrays}
+    for name in _STORED_AS_STEPS & arrays.keys():
+        arrays[name] = np.diff(arrays[name], prepend=arrays[name].dtype.type(0))
     header = json.dumps({"fields": plain, **asdict(provenance)}, default=np.generic.item)
     buffer = io.BytesIO()
     np.savez_compressed(buffer, allow_pickle=False, **arrays, **{_HEADER: np.array(header)})
@@ -55,6 +58,8 @@ def encode(record: Segmentation | Naming, provenance: Provenance) -> bytes:
 def read_record(storage: Storage, name: str, kind: type[Record]) -> Record:
     with _opened(storage, name) as (header, arrays):
         stored = {**header["fields"], **{key: arrays[key] for key in arrays if key != _HEADER}}
+        for key in _STORED_AS_STEPS & stored.keys():
+            stored[key] = stored[key].cumsum(dtype=stored[key].dtype)
         return from_stored(kind, stored)
 
 

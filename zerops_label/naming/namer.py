@@ -1,0 +1,41 @@
+"""The protocol that every naming route follows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+
+from zerops_label.views.render import Views
+
+
+@dataclass(frozen=True)
+class PartsInView:
+    superpoint: torch.Tensor  # [W] int64
+    superpoint_part: torch.Tensor  # [S] int64
+    groups: torch.Tensor  # [G, S] bool
+    score: torch.Tensor  # [P] float32
+    render: Callable[[], Views]  # called only by a route that needs the pictures
+
+    @property
+    def count(self) -> int:
+        return len(self.score)
+
+    @property
+    def point_part(self) -> torch.Tensor:
+        return self.superpoint_part[self.superpoint]
+
+
+class Namer(Protocol):
+    def describe(self, parts: PartsInView) -> torch.Tensor:
+        """[P + G, D] features of the parts, then the groups. D may be 0.
+
+        They do not depend on the names, and are stored with the result.
+        """
+        ...
+
+    def vote(
+        self, parts: PartsInView, features: torch.Tensor, names: Sequence[str], category: str
+    ) -> torch.Tensor:
+        """[C, P] in 0..1: the evidence for each name on each part."""
+        ...

@@ -1,0 +1,18 @@
+"""Chooses the naming route and its model."""
+
+from zerops_label.models.hardware import Hardware
+from zerops_label.naming.namer import Namer
+from zerops_label.settings import NamingSettings
+
+
+def load_namer(settings: NamingSettings, hardware: Hardware) -> Namer:
+    if settings.route == "detector":
+        from zerops_label.models.owlvit import OwlVit
+        from zerops_label.naming.boxes import BoxNamer
+
+        return BoxNamer(OwlVit(settings.model, hardware), settings.least_box_score, hardware.views_at_once)
+
+    from zerops_label.models.siglip import Siglip
+    from zerops_label.naming.text_image import TextImageNamer
+
+    return TextImageNamer(Siglip(settings.model, hardware))

@@ -1,0 +1,177 @@
+"""One shape in, one labelled shape out."""
+
+import os
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from zerops_label.errors import ShapeError, UsageError
+from zerops_label.inputs import clean_part_names, parse_parts
+from zerops_label.labels import LabelledShape, Naming, Segmentation
+from zerops_label.models.hardware import choose_hardware
+from zerops_label.models.masks import MaskModel
+from zerops_label.models.weights import fetch_model
+from zerops_label.naming.cnvp import choose_names
+from zerops_label.naming.namer import Namer, PartsInView
+from zerops_label.naming.routes import load_namer
+from zerops_label.segment.fast import find_parts, propose
+from zerops_label.settings import DEFAULT_CATEGORY, Settings
+from zerops_label.shapes.graph import build_graph
+from zerops_label.shapes.readers import read_shape, shape_from_arrays
+from zerops_label.shapes.sampling import sample_shape
+from zerops_label.shapes.shape import Mesh, Shape
+from zerops_label.shapes.superpoints import find_superpoints
+from zerops_label.shapes.surface import Surface, fit_surface
+from zerops_label.shapes.transfer import input_superpoints
+from zerops_label.timing import StageTimer
+from zerops_label.views.cameras import camera_directions, fit_cameras, most_familiar, view_directions
+from zerops_label.views.render import Views, render
+
+
+class Labeller:
+    """Labels shapes one at a time. Each model loads once, when it is first needed."""
+
+    def __init__(self, settings: Settings | None = None, *, device: str | None = None) -> None:
+        self.settings = settings or Settings()
+        self.hardware = choose_hardware(device)
+        self.timer = StageTimer(self.hardware.wait)
+        self._latest: tuple[Segmentation, Views] | None = None  # naming usually comes next
+
+    def label(
+        self,
+        shape: str | os.PathLike[str] | Shape | ArrayLike,
+        parts: str | Iterable[str] = (),
+        *,
+        category: str = DEFAULT_CATEGORY,
+        colours: ArrayLike | None = None,
+        faces: ArrayLike | None = None,
+    ) -> LabelledShape:
+        """Label a file, or [N, 3] points with optional `colours` [N, 3] and `faces` [F, 3]."""
+        names = _part_names(parts)
+        if not isinstance(shape, str | os.PathLike | Shape):
+            segmentation = self.segment(shape_from_arrays(shape, colours, faces))
+        elif colours is not None or faces is not None:
+            raise UsageError("`colours` and `faces` go with an array of points, not with a file.")
+        else:
+            segmentation = (
+                self.segment(shape) if isinstance(shape, Shape) else self._segment_file(Path(shape))
+            )
+        return LabelledShape(segmentation, self.name(segmentation, names, category=category))
+
+    def rename(
+        self, labelled: LabelledShape, parts: str | Iterable[str], *, category: str = DEFAULT_CATEGORY
+    ) -> LabelledShape:
+        """The same parts under other names, with no segmenting."""
+        naming = self.name(
+            labelled.segmentation, _part_names(parts), category=category, previous=labelled.naming
+        )
+        return LabelledShape(labelled.segmentation, naming)
+
+    @torch.inference_mode()
+    def segment(self, shape: Shape) -> Segmentation:
+        settings, threads = self.settings.segment, torch.get_num_threads()
+        with self.timer.stage("prepare"):
+            sample = sample_shape(shape, settings.points, settings.up)
+            surface = fit_surface(sample.points, sample.colours, threads)
+            superpoint = find_superpoints(surface, settings.superpoints)
+            graph = build_graph(surface, superpoint)
+        with self.timer.stage("render"):
+            cameras = fit_cameras(self._tensor(surface.points), view_directions(settings.views))
+            views = self._render(surface, cameras)
+        with self.timer.stage("group"):
+            at_once = self.hardware.views_at_once
+            proposals = propose(self._sam, views, self._tensor(superpoint).long(), graph, settings, at_once)
+            parts = find_parts(proposals, graph, camera_directions(cameras), settings)
+        with self.timer.stage("transfer"):
+            input_superpoint = input_superpoints(
+                shape, sample, surface, superpoint, parts.superpoint_part, threads
+            )
+        segmentation = Segmentation(
+            **vars(sample),
+            **vars(parts),
+            superpoint=superpoint.astype(np.int16),
+            is_mesh=isinstance(shape, Mesh),
+            input_superpoint=input_superpoint,
+            cameras=cameras.cpu().numpy(),
+        )
+        self._latest = segmentation, views
+        return segmentation
+
+    @torch.inference_mode()
+    def name(
+        self,
+        segmentation: Segmentation,
+        parts: Sequence[str],
+        *,
+        category: str,
+        previous: Naming | None = None,
+    ) -> Naming:
+        """`previous` is an earlier naming of the same segmentation, whose features may be reused."""
+        score = segmentation.part_score
+        if not parts:
+            return Naming((), np.full(len(score), -1, np.int16), score, np.zeros((0, 0), np.float16), "")
+        with self.timer.stage("name"):
+            in_view = PartsInView(
+                superpoint=self._tensor(segmentation.superpoint).long(),
+                superpoint_part=self._tensor(segmentation.superpoint_part).long(),
+                groups=self._tensor(segmentation.groups),
+                score=self._tensor(score),
+                render=lambda: self._naming_views(segmentation),
+            )
+            if previous and previous.features_key == self._features_key:
+                features = previous.features
+            else:
+                features = self._namer.describe(in_view).half().cpu().numpy()
+            votes = self._namer.vote(in_view, self._tensor(features).float(), parts, category)
+            name, vote = (result.cpu().numpy() for result in choose_names(votes))
+        confidence = np.where(name >= 0, np.sqrt(score * vote), score)
+        return Naming(tuple(parts), name.astype(np.int16), confidence, features, self._features_key)
+
+    def _segment_file(self, path: Path) -> Segmentation:
+        shape = read_shape(path)
+        try:
+            return self.segment(shape)
+        except ShapeError as error:
+            raise ShapeError(f"{path}: {error}") from None
+
+    def _naming_views(self, segmentation: Segmentation) -> Views:
+        cameras = self._tensor(segmentation.cameras)
+        chosen = most_familiar(cameras, self.settings.naming.views)
+        if self._latest and self._latest[0] is segmentation:
+            return self._latest[1][chosen]
+        surface = fit_surface(segmentation.points, segmentation.colours, torch.get_num_threads())
+        return self._render(surface, cameras[chosen])
+
+    def _render(self, surface: Surface, cameras: torch.Tensor) -> Views:
+        return render(surface, cameras, self.settings.segment.image_size, self.hardware.views_at_once)
+
+    def _tensor(self, array: np.ndarray) -> torch.Tensor:
+        return torch.as_tensor(array, device=self.hardware.device)
+
+    @cached_property
+    def _features_key(self) -> str:
+        naming = self.settings.naming
+        return f"{naming.route} {fetch_model(naming.model).revision} {naming.views}"
+
+    @cached_property
+    def _sam(self) -> MaskModel:
+        with self.timer.stage("load models"):
+            from zerops_label.models.sam2.model import ForegroundSam2
+
+            settings = self.settings.segment
+            return ForegroundSam2(settings.sam, settings.image_size, self.hardware, self.timer)
+
+    @cached_property
+    def _namer(self) -> Namer:
+        with self.timer.stage("load models"):
+            return load_namer(self.settings.naming, self.hardware)
+
+
+def _part_names(parts: str | Iterable[str]) -> tuple[str, ...]:
+    if isinstance(parts, str):
+        return parse_parts(parts)
+    return clean_part_names(names) if (names := list(parts)) else ()

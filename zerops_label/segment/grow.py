@@ -1,0 +1,38 @@
+"""Grows each mask into a 3D group, by association with the masks of the other views."""
+
+import numpy as np
+import torch
+
+from zerops_label.segment.agreement import MaskMatcher
+from zerops_label.segment.sets import pairwise_iou, suppress
+from zerops_label.settings import SegmentSettings
+from zerops_label.shapes.graph import SuperpointGraph
+
+_SAME_GROUP = 0.9  # IoU
+_LEAST_PIECE = 0.15  # of a group's largest piece
+
+
+def grow_groups(matcher: MaskMatcher, settings: SegmentSettings) -> torch.Tensor:
+    """[G, S] of 0 or 1. In each round a group reaches every view that shows what it already holds."""
+    members = matcher.proposals.masks
+    known = (matcher.clarity[matcher.proposals.view] > 0).float()
+    for _ in range(settings.growth_rounds):
+        matches = matcher.match(members, known)
+        vote = matches.agreeing(settings.agreement) * matches.iou
+        mask_votes = vote.new_zeros(len(vote), len(matcher.clear_masks)).scatter_add_(1, matches.mask, vote)
+        cast = vote @ matcher.clarity
+        members = (mask_votes @ matcher.clear_masks > settings.least_vote * cast).float()
+        support = (vote * matches.share).sum(dim=1) / matches.share.sum(dim=1).clamp(min=1e-9)
+        kept = suppress(pairwise_iou(members, matcher.area) > _SAME_GROUP, support, members.any(dim=1))
+        members, known = members[kept], (cast[kept] > 0).float()
+    return members
+
+
+def connected_groups(members: torch.Tensor, graph: SuperpointGraph) -> torch.Tensor:
+    """Each sizeable connected piece as a group: one mask over two wheels gives two, and specks go."""
+    inside = members.bool().cpu().numpy()
+    piece = graph.pieces(inside)
+    size = np.bincount(piece.ravel(), (inside * graph.area).ravel())[piece]
+    row, column = np.nonzero(size > _LEAST_PIECE * size.max(axis=1, keepdims=True))
+    ids, first = np.unique(piece[row, column], return_index=True)
+    return torch.as_tensor(piece[row[first]] == ids[:, None], device=members.device).float()
