@@ -1,0 +1,120 @@
+"""Times labelling on a GPU, and checks it against the CPU.
+
+python benchmarks/gpu.py [SHAPES] [--seeded]
+"""
+
+import argparse
+import sys
+import tempfile
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from seeded_models import seeded_settings
+
+from zerops_label import Labeller, Settings
+from zerops_label.examples import write_examples
+from zerops_label.inputs import find_shapes
+from zerops_label.models.sam2.model import ForegroundSam2
+from zerops_label.models.siglip import Siglip
+from zerops_label.shapes.readers import read_shape
+from zerops_label.shapes.sampling import sample_shape
+from zerops_label.shapes.shape import Shape
+from zerops_label.shapes.surface import fit_surface
+from zerops_label.views.cameras import fit_cameras, view_directions
+from zerops_label.views.render import render
+
+PARTS = ("body", "handle", "leg", "lid")
+REPEATS = 3
+LEAST_AGREEMENT = 0.9  # of the two devices in float32
+
+
+def agreement(first: np.ndarray, second: np.ndarray) -> float:
+    """The share of points whose part lies on its best match in the other labelling, the worse way round."""
+    table = np.zeros((first.max() + 1, second.max() + 1))
+    np.add.at(table, (first, second), 1)
+    return min(table.max(axis=0).sum(), table.max(axis=1).sum()) / len(first)
+
+
+def in_float32(settings: Settings, device: str) -> Labeller:
+    labeller = Labeller(settings, device=device)
+    labeller.hardware = replace(labeller.hardware, dtype=torch.float32)
+    return labeller
+
+
+def stage_outputs(labeller: Labeller, shape: Shape) -> list[torch.Tensor]:
+    """Each pixel's point, the masks of fixed clicks, and the patch features."""
+    settings, hardware = labeller.settings, labeller.hardware
+    sample = sample_shape(shape, settings.segment.points, None)
+    surface = fit_surface(sample.points, sample.colours, torch.get_num_threads())
+    cameras = fit_cameras(torch.as_tensor(surface.points, device=hardware.device), view_directions(4))
+    views = render(surface, cameras, settings.segment.image_size, len(cameras))
+    shown = views.point >= 0
+    clicks = torch.linspace(0.3, 0.7, 16, device=hardware.device).view(1, 8, 2).expand(len(views), -1, -1)
+    sam = ForegroundSam2(settings.segment.sam, settings.segment.image_size, hardware, labeller.timer)
+    masks = sam.masks(views.images, shown, clicks)
+    inside = (masks.logits[masks.row] > 0) & shown[:, 2::4, 2::4, None]
+    patches = Siglip(settings.naming.model, hardware).embed_patches(views.images)
+    return [views.point.cpu(), inside.cpu(), patches.cpu()]
+
+
+def compare(cpu: Labeller, gpu: Labeller, shapes: list[Shape]) -> dict[str, float]:
+    """The worst agreement at each stage, where 1 is equal."""
+    rows = []
+    for shape in shapes:
+        (points, masks, patches), found = stage_outputs(cpu, shape), stage_outputs(gpu, shape)
+        wanted, labelled = cpu.label(shape, PARTS), gpu.label(shape, PARTS)
+        rows.append(
+            {
+                "pixels with the same point": (points == found[0])[points >= 0].float().mean(),
+                "IoU of the masks": (masks & found[1]).sum() / (masks | found[1]).sum(),
+                "cosine of the patch features": (patches * found[2]).sum(dim=-1).mean(),
+                "points in the same part": agreement(
+                    wanted.segmentation.point_part, labelled.segmentation.point_part
+                ),
+            }
+        )
+    return {measure: min(float(row[measure]) for row in rows) for measure in rows[0]}
+
+
+def time_stages(labeller: Labeller, shapes: list[Shape]) -> None:
+    for shape in shapes:
+        labeller.label(shape, PARTS)
+    labeller.timer.take()
+    seconds: Counter[str] = Counter()
+    for shape in shapes * REPEATS:
+        labeller.label(shape, PARTS)
+        seconds.update(labeller.timer.take())
+    for stage, total in [*seconds.items(), ("total", seconds.total())]:
+        print(f"  {stage:10} {total / len(shapes) / REPEATS:.3f} s a shape")
+    print(f"  peak GPU memory {torch.cuda.max_memory_allocated() / 1e9:.1f} GB")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shapes", nargs="?", type=Path, help="default: the bundled examples")
+    parser.add_argument("--seeded", action="store_true", help="seeded weights: the labels mean nothing")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        settings = seeded_settings(Path(scratch)) if options.seeded else Settings()
+        folder = options.shapes or write_examples(Path(scratch, "examples")).parent
+        sources = find_shapes([folder], category=None, by_folder=False)
+        shapes = [read_shape(source.path, source.row) for source in sources]
+
+        gpu = Labeller(settings, device="cuda")
+        print(f"{torch.cuda.get_device_name()}, {gpu.hardware.dtype}, {torch.get_num_threads()} CPU threads")
+        time_stages(gpu, shapes)
+
+        torch.backends.cudnn.allow_tf32 = False
+        cpu = in_float32(settings, "cpu")
+        exact, usual = compare(cpu, in_float32(settings, "cuda"), shapes), compare(cpu, gpu, shapes)
+    print(f"Against the CPU in float32, worst shape: the GPU in float32, and in {gpu.hardware.dtype}")
+    for measure in exact:
+        print(f"  {measure:30} {exact[measure]:.4f} {usual[measure]:.4f}")
+    return int(min(exact.values()) < LEAST_AGREEMENT)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
