@@ -37,7 +37,6 @@ def test_nodes_come_depth_first_with_their_transforms(read, glb):
 @pytest.mark.parametrize(
     ("node", "primitive", "accessor", "cause"),
     [
-        ({"skin": 0}, {}, {}, "skins"),
         ({"extensions": {"EXT_mesh_gpu_instancing": {}}}, {}, {}, "GPU instancing"),
         ({}, {"mode": 6}, {}, "triangle fans"),
         ({}, {}, {"sparse": {}}, "sparse accessors"),
@@ -48,6 +47,33 @@ def test_what_would_be_misread_is_refused(read, glb, node, primitive, accessor, 
     primitive = primitive | {"attributes": {"POSITION": glb.accessor(TRIANGLE, **accessor)}}
     with pytest.raises(ShapeError, match=cause):
         read("a.glb", glb.build(primitive, nodes=[node | {"mesh": 0}]))
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_a_rigged_mesh_follows_its_joints_and_not_its_node(read, glb, copies):
+    def shift(x):
+        return [1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, x, 0, 0, 1]
+
+    primitive = glb.triangle(
+        JOINTS_0=glb.accessor([[0, 1, 0, 0]] * 3, "u1"),
+        WEIGHTS_0=glb.accessor([[255, 0, 0, 0], [0, 255, 0, 0], [51, 204, 0, 0]], "u1", normalized=True),
+    )
+    skin = {"joints": [1, 2], "inverseBindMatrices": glb.accessor([shift(-1), shift(-3)])}
+
+    def rigged(elbow, skin=skin):
+        nodes = [
+            {"mesh": 0, "skin": 0, "translation": [0, 99, 0]},
+            {"translation": [1, 0, 0], "children": [2]},
+            {"translation": elbow},
+        ]
+        return triangles(read("a.glb", glb.build(*[primitive] * copies, nodes=nodes, skins=[skin])))
+
+    np.testing.assert_allclose(rigged([2, 0, 0]), [TRIANGLE] * copies, atol=1e-6)
+    bent = TRIANGLE + np.outer([0, 1, 0.8], [0, 0, 5])
+    np.testing.assert_allclose(rigged([2, 0, 5]), [bent] * copies, atol=1e-6)
+    np.testing.assert_allclose(rigged([0, 0, 0], {"joints": [1, 2]}), [TRIANGLE + np.eye(3)[0]] * copies)
+    with pytest.raises(ShapeError, match="joint of its skin is not in the scene"):
+        rigged([0, 0, 0], {"joints": [1, 7]})
 
 
 def test_cameras_lines_and_names_do_not_hide_a_node(read, glb):

@@ -6,7 +6,7 @@ from zerops_label.shapes.readers.gltf.materials import base_colour, uv_attribute
 from zerops_label.shapes.readers.limits import check_points, check_triangles
 
 # trimesh hands back attributes whose names begin with "_" as they are stored.
-TINT, UV = "_TINT", "_UV"
+TINT, UV, JOINTS, WEIGHTS = "_TINT", "_UV", "_JOINTS", "_WEIGHTS"
 _POINTS, _TRIANGLES, _STRIP, _FAN = 0, 4, 5, 6
 _PLACEMENT = ("matrix", "translation", "rotation", "scale")
 
@@ -23,17 +23,26 @@ def make_request(tree: Json) -> Json:
         roots = tree["scenes"][tree.get("scene", 0)].get("nodes", [])
     else:
         roots = sorted(set(range(len(nodes))).difference(*(node.get("children", []) for node in nodes)))
+    # trimesh ignores skins, so their matrices are asked for as the points of one more mesh, in no node.
+    binds = [
+        _primitive(tree, {"mode": _POINTS, "attributes": {"POSITION": accessor}})
+        for accessor in bind_accessors(tree)
+    ]
     return tree | {
         "buffers": [{"uri": OWN_BUFFER} | buffer for buffer in tree.get("buffers", [])],
         "materials": [
             {"baseColorTexture": base_colour(json)[1] or None} for json in tree.get("materials", [])
         ],
-        "meshes": meshes,
+        "meshes": [*meshes, {"primitives": binds}],
         # trimesh walks with a stack, so it visits reversed lists in the file's order.
         "nodes": [_node(node, meshes) | {"children": node.get("children", [])[::-1]} for node in nodes],
         "scenes": [{"nodes": roots[::-1]}],
         "scene": 0,
     }
+
+
+def bind_accessors(tree: Json) -> list[int]:
+    return [skin["inverseBindMatrices"] for skin in tree.get("skins", []) if "inverseBindMatrices" in skin]
 
 
 def _is_shown(primitive: Json) -> bool:
@@ -46,6 +55,7 @@ def _primitive(tree: Json, primitive: Json) -> Json:
     attributes = primitive["attributes"]
     material = tree["materials"][primitive["material"]] if "material" in primitive else {}
     sources = {"POSITION": "POSITION", TINT: "COLOR_0", UV: uv_attribute(material)}
+    sources |= {JOINTS: "JOINTS_0", WEIGHTS: "WEIGHTS_0"}
     used = {name: attributes[source] for name, source in sources.items() if source in attributes}
     corners = primitive.get("indices", used["POSITION"])
     check_points(tree["accessors"][used["POSITION"]]["count"])
@@ -63,7 +73,6 @@ def _node(node: Json, meshes: list[Json]) -> Json:
     kept = {key: node[key] for key in _PLACEMENT if key in node}
     if "mesh" not in node or not meshes[node["mesh"]]["primitives"]:
         return kept
-    _refuse("skin" in node, "skins")
     _refuse("EXT_mesh_gpu_instancing" in node.get("extensions", {}), "GPU instancing")
     return kept | {"mesh": range(len(meshes))[node["mesh"]]}
 

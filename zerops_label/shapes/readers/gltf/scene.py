@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
@@ -13,7 +13,8 @@ from zerops_label.errors import ShapeError
 from zerops_label.shapes.readers.arrays import make_cloud, make_mesh, vertex_indices
 from zerops_label.shapes.readers.gltf.document import Json, Resolver, read_tree
 from zerops_label.shapes.readers.gltf.materials import base_colour, place_uv, texture_of, to_srgb
-from zerops_label.shapes.readers.gltf.request import TINT, UV, make_request
+from zerops_label.shapes.readers.gltf.request import JOINTS, TINT, UV, WEIGHTS, bind_accessors, make_request
+from zerops_label.shapes.readers.gltf.skins import joint_matrices, skinned
 from zerops_label.shapes.readers.limits import check_points, check_triangles
 from zerops_label.shapes.readers.paint import GREY, WHITE, Layer, Material, Paint
 from zerops_label.shapes.readers.shape_file import ShapeFile, log
@@ -28,6 +29,8 @@ class _Primitive:
     uv: np.ndarray | None  # [V, 2]
     material: Material | None
     lacks_texture: bool
+    joints: np.ndarray | None  # [V, 4]
+    weights: np.ndarray | None  # [V, 4]
 
 
 @np.errstate(all="ignore")  # coordinates that are not finite keep their place
@@ -36,10 +39,12 @@ def read(file: ShapeFile) -> Shape:
     request = make_request(tree)
     resolver = cast(Any, Resolver(file, own_start))
     scene = load_gltf(io.BytesIO(json.dumps(request).encode()), resolver)
-    listed = [primitive for mesh in request["meshes"] for primitive in mesh["primitives"]]
-    pairs = zip(scene["geometry"].items(), listed, strict=True)
+    listed = [primitive for mesh in request["meshes"][:-1] for primitive in mesh["primitives"]]
+    geometry = list(scene["geometry"].items())
+    pairs = zip(geometry[: len(listed)], listed, strict=True)
     primitives = {name: _primitive(tree, primitive, loaded) for (name, loaded), primitive in pairs}
-    placed = [(primitives[name], matrix) for name, matrix in _placed(scene)]
+    matrices = [loaded["vertices"] for _, loaded in geometry[len(listed) :]]
+    placed = list(_placed(tree, scene, primitives, dict(zip(bind_accessors(tree), matrices, strict=True))))
     if any(primitive.lacks_texture for primitive, _ in placed):
         log.warning("%s: a texture is not a readable image among the inputs, so it is left out", file.path)
     return _joined([pair for pair in placed if pair[0].faces is not None] or placed)
@@ -73,18 +78,33 @@ def _primitive(tree: Json, primitive: Json, loaded: Json) -> _Primitive:
         None if uv is None else place_uv(slot, uv),
         material if factor or image or tint is not None else None,
         lacks_texture=uv is not None and not image,
+        joints=attribute(JOINTS),
+        weights=attribute(WEIGHTS),
     )
 
 
-def _placed(scene: Json) -> Iterator[tuple[str, np.ndarray]]:
-    """Each primitive's name, with a [4, 4] to the world, as often as the scene shows it."""
+def _placed(
+    tree: Json, scene: Json, primitives: dict[str, _Primitive], inverse_binds: dict[int, np.ndarray]
+) -> Iterator[tuple[_Primitive, np.ndarray]]:
+    """Each primitive, with a [4, 4] to the world, as often as the scene shows it."""
     world = {scene["base_frame"]: np.eye(4)}
     for edge in scene["graph"]:
         if edge["frame_to"] in world:
             raise ShapeError(f"nodes[{edge['frame_to']}] is in the scene twice, or is its own ancestor")
         world[edge["frame_to"]] = world[edge["frame_from"]] @ edge["matrix"]
-        if "geometry" in edge:
-            yield edge["geometry"], world[edge["frame_to"]]
+    skins = {str(index): node["skin"] for index, node in enumerate(tree.get("nodes", [])) if "skin" in node}
+    posed = 0
+    for edge in (edge for edge in scene["graph"] if "geometry" in edge):
+        primitive = primitives[edge["geometry"]]
+        node = edge["frame_to"].partition("_")[0]  # trimesh numbers the primitives of node 3 as 3_1, 3_2
+        if node not in skins or primitive.joints is None or primitive.weights is None:
+            yield primitive, world[edge["frame_to"]]
+            continue
+        skin = tree["skins"][skins[node]]
+        matrices = joint_matrices(skin, inverse_binds.get(skin.get("inverseBindMatrices")), world)
+        check_points(posed := posed + len(primitive.points))
+        points = skinned(primitive.points, primitive.joints, primitive.weights, matrices)
+        yield replace(primitive, points=points), np.eye(4)  # the joints alone place it, not its node
 
 
 def _joined(placed: list[tuple[_Primitive, np.ndarray]]) -> Shape:
