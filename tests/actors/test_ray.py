@@ -90,7 +90,7 @@ def test_a_dead_actor_costs_only_its_shape(start, tmp_path):
     driver = start("--shards", "1")
     busy_actor(driver).kill()
     code, output = finish(driver)
-    assert code == 1 and "a: Its actor died" in output
+    assert code == 1 and "a.npy: Its actor died" in output
     assert [entry.id for entry in RunFolder.open(tmp_path / "run").done()] == ["b"]
 
 
@@ -110,6 +110,16 @@ def test_stopping_leaves_no_process_and_no_file(start, tmp_path, stop, moment):
     assert code == 130 and "Stopped" in output
     assert not any(map(is_alive, family)) and not ray_folder.exists()
     assert len(RunFolder.open(tmp_path / "run").status().pending) == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="GNU OpenMP")
+def test_the_threads_of_a_worker_do_not_spin_for_long():
+    script = "from zerops_label.runs.job import *; Worker(Job(None, Settings(), 'cpu'))._labeller"
+    environment = {name: value for name, value in os.environ.items() if "OMP_" not in name}
+    process = subprocess.run(
+        [sys.executable, "-c", script], env=environment | {"OMP_DISPLAY_ENV": "VERBOSE"}, capture_output=True
+    )
+    assert set(re.findall(rb"GOMP_SPINCOUNT = '(\d+)'", process.stderr)) == {b"1000"}
 
 
 def test_a_bad_device_stops_the_run_and_fails_no_shape(start, tmp_path):

@@ -10,6 +10,8 @@ from importlib.metadata import version
 import numpy as np
 import pytest
 
+from zerops_label.cli import progress
+from zerops_label.cli.app import app
 from zerops_label.cli.progress import progress_line
 from zerops_label.runs import RunFolder
 
@@ -85,6 +87,35 @@ def test_a_bad_file_fails_alone(run):
     assert [failure["path"] for failure in status["failures"]] == [str(bad)]
 
 
+def test_an_actor_tells_of_a_missing_texture_and_names_a_file_with_too_few_points(tmp_path):
+    shapes = tmp_path / "shapes"
+    shapes.mkdir()
+    (shapes / "few.xyz").write_text("0 0 0\n1 0 0\n0 1 0\n0 0 1\n")
+    (shapes / "link.ply").symlink_to("nowhere")
+    (shapes / "bare.mtl").write_text("newmtl wood\nmap_Kd [gone].png\n")
+    corners = "v 0 0 0\nv 1 0 0\nv 0 1 1\nvt 0 0\n"
+    (shapes / "bare.obj").write_text(f"mtllib bare.mtl\n{corners}usemtl wood\nf 1/1 2/1 3/1\n")
+    process = call("run", shapes, "--out", tmp_path / "run", "--shards", 1, code=1)
+    assert process.stderr.count("'[gone].png' is not among the inputs") == 1
+    assert "warnings above about 1 shape (bare)" in process.stdout
+    assert f"few: {shapes / 'few.xyz'}: it has 4 distinct" in process.stdout
+    assert f"link: {shapes / 'link.ply'}: cannot be read: No such file" in process.stdout
+
+
+def test_report_export_and_eval_show_progress_on_stderr(run, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0)
+    total, npz = len(RunFolder.open(run).done()), str(tmp_path / "npz")
+    for command, *options in (
+        ["report"],
+        ["export", "--format", "npz", "--out", npz],
+        ["eval", "--truth", npz],
+    ):
+        app([command, str(run), *options], standalone_mode=False)
+        out, err = capsys.readouterr()
+        assert re.findall(rf"^(\d+)/{total}, .* left$", err, re.MULTILINE) == [*map(str, range(1, total + 1))]
+        assert " left" not in out
+
+
 def test_rename_keeps_the_parts(run):
     before, segments = instances(run), sorted((run / "segments").iterdir())
     shutil.rmtree(run / "examples")
@@ -108,7 +139,7 @@ def test_an_export_scores_full_marks_as_truth(run, tmp_path):
     ("words", "message"),
     [
         ("run SHAPES --out RUN --up x", "up was not set, now x"),
-        ("run SHAPES --out RUN --up sideways", "The up axis is one of"),
+        ("run SHAPES --out RUN --up sideways", "`up` is one of"),
         ("run SHAPES --out RUN --preset slow", "no preset 'slow'"),
         ("run SHAPES --out RUN --shards 0", "--shards"),
         ("run SHAPES --out RUN --parts a --parts-file PARTS", "not both"),

@@ -111,7 +111,9 @@ def test_a_failure_stands_until_the_shape_is_done(bench):
     with plan.committed() as job:
         record_failure(job, plan.tasks[0], "no luck")
     status = bench.open().status()
-    assert [(failure.id, failure.cause) for failure in status.failures] == [("a", "no luck")]
+    assert [(failure.id, failure.cause) for failure in status.failures] == [
+        ("a", f"{bench.inputs}/a.xyz: no luck")
+    ]
     assert [entry.id for entry in status.pending] == ["b"]
     assert [task.entry.id for task in bench.run().tasks] == ["b", "a"]
     assert bench.open().failures() == []

@@ -1,32 +1,36 @@
 """A progress bar on a terminal, and plain lines in a log."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 
 from zerops_label.cli.printing import duration, err, warn
-from zerops_label.runs.job import Outcome
 
 _SECONDS_BETWEEN_LINES = 10
 
 
-def with_progress(outcomes: Iterable[Outcome], total: int) -> Iterator[Outcome]:
+@contextmanager
+def showing_progress() -> Iterator[Callable[..., None]]:
+    """Gives a function to call after each shape, with the counts of finished, all and failed shapes."""
     start = last_line = time.monotonic()
     columns = SpinnerColumn(), BarColumn(), TextColumn("{task.description}", markup=False)
     live = err.is_interactive
     with Progress(*columns, console=err, transient=True, disable=not live, refresh_per_second=4) as bar:
-        row = bar.add_task(f"0/{total:,}, starting", total=total)
-        failed = 0
-        for finished, outcome in enumerate(outcomes, 1):
+        row = bar.add_task("starting", total=None)
+
+        def show(finished: int, total: int, failed: int = 0) -> None:
+            nonlocal last_line
             now = time.monotonic()
-            failed += outcome.cause is not None
             line = progress_line(finished, failed, total, now - start)
-            bar.update(row, completed=finished, description=line)
-            if not live and (now - last_line >= _SECONDS_BETWEEN_LINES or finished == 1):
+            if live:
+                bar.update(row, completed=finished, total=total, description=line)
+            elif now - last_line >= _SECONDS_BETWEEN_LINES:
                 warn(line, style=None)
                 last_line = now
-            yield outcome
+
+        yield show
 
 
 def progress_line(finished: int, failed: int, total: int, seconds: float) -> str:

@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from zerops_label.cli import printing
 from zerops_label.cli.printing import command_line, say, say_failures, say_json, say_stages, warn
+from zerops_label.cli.progress import showing_progress
 
 _TIMED_SHAPES = 200  # a sample, so that a large run answers as quickly
 
@@ -55,7 +56,9 @@ def report(
     from zerops_label.report import write_report
     from zerops_label.runs import RunFolder
 
-    say(f"Report: {write_report(RunFolder.open(run), out or run / 'report').absolute()}")
+    with showing_progress() as show:
+        page = write_report(RunFolder.open(run), out or run / "report", show)
+    say(f"Report: {page.absolute()}")
 
 
 def evaluate(
@@ -68,7 +71,8 @@ def evaluate(
     from zerops_label.runs import RunFolder
     from zerops_label.runs.notes import counted
 
-    scores = evaluate_run(RunFolder.open(run), truth)
+    with showing_progress() as show:
+        scores = evaluate_run(RunFolder.open(run), truth, show)
     if as_json:
         say_json(scores.as_json())
         return
@@ -99,7 +103,8 @@ def export(
     from zerops_label.runs.notes import counted
 
     folder = RunFolder.open(run)
-    summary = export_run(folder, format.lower(), out)
+    with showing_progress() as show:
+        summary = export_run(folder, format.lower(), out, show)
     say(f"Wrote {counted(summary.written)} to {out}.")
     if unlabelled := len(folder.shapes()) - summary.written - len(summary.failures):
         warn(f"Left out {counted(unlabelled)} with no labels: {command_line('status', run)}")

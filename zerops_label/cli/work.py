@@ -1,15 +1,16 @@
 """Carries a plan out, with progress and a summary."""
 
 import time
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
 from zerops_label.actors.pool import run_on_actors
 from zerops_label.cli.printing import command_line, duration, say, say_failures, say_stages, warn
-from zerops_label.cli.progress import with_progress
+from zerops_label.cli.progress import showing_progress
 from zerops_label.runs.folder import RunFolder, combined_cost
 from zerops_label.runs.job import Outcome, run_in_process
-from zerops_label.runs.notes import counted
+from zerops_label.runs.notes import counted, listed
 from zerops_label.runs.plan import Plan
 
 _FEW_TO_NAME = 8  # so few are named sooner than Ray and its actors start
@@ -32,13 +33,25 @@ def carry_out(
                 work = run_on_actors(job, plan.tasks, shards=shards, address=address)
             try:
                 with closing(work):
-                    outcomes = list(with_progress(work, len(plan.tasks)))
+                    outcomes = _follow(work, len(plan.tasks))
             except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into SystemExit
                 warn("Stopped. Finished shapes are kept, and the same command goes on from here.")
                 raise KeyboardInterrupt from None
     run = RunFolder(job.storage, plan.manifest) if outcomes else plan.before.under(plan.manifest)
     _summarise(outcomes, run, path, time.monotonic() - start)
     return all(outcome.cause is None for outcome in outcomes)
+
+
+def _follow(work: Iterable[Outcome], total: int) -> list[Outcome]:
+    outcomes, failed = [], 0
+    with showing_progress() as show:
+        for outcome in work:
+            outcomes.append(outcome)
+            failed += outcome.cause is not None
+            for warning in outcome.warnings:
+                warn(f"{outcome.id}: {warning}")
+            show(len(outcomes), total, failed)
+    return outcomes
 
 
 def _summarise(outcomes: list[Outcome], run: RunFolder, path: Path, seconds: float) -> None:
@@ -48,6 +61,8 @@ def _summarise(outcomes: list[Outcome], run: RunFolder, path: Path, seconds: flo
         rate = len(costs) / seconds * 3600
         say(f"Labelled {counted(len(costs))} in {duration(seconds)}: {rate:,.0f} shapes/h, with start-up.")
         say_stages(combined_cost(costs, shapes=len(costs)).stage_seconds)
+    if warned := [outcome.id for outcome in outcomes if outcome.warnings]:
+        say(f"See the warnings above about {counted(len(warned))} ({listed(warned)}).", style="yellow")
     status = run.status()
     say(
         f"{path}: {len(status.done):,} of {status.total:,} done, "

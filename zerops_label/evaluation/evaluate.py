@@ -13,15 +13,16 @@ from zerops_label.evaluation.scores import LeftOut, Scores
 from zerops_label.evaluation.truth import Truth, TruthFolder
 from zerops_label.labels import LabelledShape
 from zerops_label.runs import RunFolder
+from zerops_label.runs.progress import OnProgress, reporting
 
 
-def evaluate_run(run: RunFolder, truth: Path) -> Scores:
+def evaluate_run(run: RunFolder, truth: Path, on_progress: OnProgress | None = None) -> Scores:
     """Each shape of the run is either scored or listed in `left_out`."""
     folder = TruthFolder(truth)
     status = run.status()
     truth_keys = {entry.id: folder.find(entry) for entry in run.shapes()}
     scorer, left_out, notes = Scorer(), [], set[str]()
-    for entry in status.done:
+    for entry in reporting(status.done, on_progress):
         try:
             if (key := truth_keys[entry.id]) is None:
                 raise ShapeError(f"no true labels in {truth}")

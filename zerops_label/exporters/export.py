@@ -10,6 +10,7 @@ from zerops_label.exporters.folder import ExportFolder
 from zerops_label.exporters.npz import npz_file
 from zerops_label.exporters.ply import ply_file
 from zerops_label.runs import RunFolder, ShapeEntry
+from zerops_label.runs.progress import OnProgress, reporting
 
 _ENCODERS: dict[str, Callable[[RunFolder, ShapeEntry], bytes]] = {"npz": npz_file, "ply": ply_file}
 FORMATS = tuple(_ENCODERS)
@@ -21,7 +22,9 @@ class ExportSummary:
     failures: list[tuple[str, str]]  # (id, cause) of the labelled shapes that could not be exported
 
 
-def export_run(run: RunFolder, format: str, out: Path) -> ExportSummary:
+def export_run(
+    run: RunFolder, format: str, out: Path, on_progress: OnProgress | None = None
+) -> ExportSummary:
     """Write `<id>.<format>` for each labelled shape, into a new or empty folder or an earlier export."""
     if format not in _ENCODERS:
         raise UsageError(f"There is no format {format!r}. The formats are: {', '.join(FORMATS)}.")
@@ -36,7 +39,7 @@ def export_run(run: RunFolder, format: str, out: Path) -> ExportSummary:
     failures = []
     try:
         folder = ExportFolder(out)
-        for entry, (name, result) in zip(entries, results.items(), strict=True):
+        for entry, (name, result) in zip(reporting(entries, on_progress), results.items(), strict=True):
             try:
                 folder.put(name, _ENCODERS[format](run, entry), result)
             except ShapeError as error:

@@ -19,6 +19,7 @@ from zerops_label.report.palette import NO_PART_COLOUR, PALETTE
 from zerops_label.report.shape_data import shape_data
 from zerops_label.runs import Failure, RunFolder, ShapeEntry
 from zerops_label.runs.manifest import fingerprint
+from zerops_label.runs.progress import OnProgress, reporting
 from zerops_label.runs.storage import Storage
 
 MARKER = ".zerops-label-report"
@@ -30,12 +31,12 @@ _INDEX_START = b"const RUN = "
 _SIDE_FILE_KEY = re.compile(r"[0-9a-f]{16}")
 
 
-def write_report(run: RunFolder, out: Path) -> Path:
+def write_report(run: RunFolder, out: Path, on_progress: OnProgress | None = None) -> Path:
     """Write the report into a folder that is new, empty or an earlier report, and return its page."""
     site = Storage(out)
     try:
         _claim(site)
-        _write_site(run, site)
+        _write_site(run, site, on_progress)
     except OSError as error:
         raise UsageError(f"Cannot write the report to {out}: {error.strerror}.") from error
     return out / _PAGE
@@ -50,14 +51,14 @@ def _claim(site: Storage) -> None:
         site.put(MARKER, b"zerops-label report writes this folder.\n")
 
 
-def _write_site(run: RunFolder, site: Storage) -> None:
+def _write_site(run: RunFolder, site: Storage, on_progress: OnProgress | None) -> None:
     status = run.status()
     side_files = {
         path.stem for path in site.root.glob("shapes/*/*.js") if _SIDE_FILE_KEY.fullmatch(path.stem)
     }
     earlier = {card["key"]: card for card in _earlier_cards(site) if card["key"] in side_files}
     cards, failures = [], list(status.failures)
-    for entry in sorted(status.done, key=lambda entry: entry.id):
+    for entry in reporting(sorted(status.done, key=lambda entry: entry.id), on_progress):
         key = fingerprint(SIDE_FILE_VERSION, entry.id, entry.category, run.stored(entry).naming)
         try:
             cards.append(earlier.get(key) or _write_shape(run, entry, key, site))

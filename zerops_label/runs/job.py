@@ -1,11 +1,15 @@
 """Bringing one shape up to date. A plain loop and the Ray actors both do it this way."""
 
+import logging
+import os
 import resource
 import sys
 import time
-from collections.abc import Generator, Iterable
-from dataclasses import dataclass
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
+from logging.handlers import BufferingHandler
 from typing import TYPE_CHECKING
 
 from zerops_label.errors import ShapeError, UsageError
@@ -43,6 +47,7 @@ class Outcome:
     id: str
     cost: Cost | None = None  # if it is done
     cause: str | None = None  # if it failed
+    warnings: tuple[str, ...] = ()  # such as a missing texture
 
 
 class Worker:
@@ -53,6 +58,11 @@ class Worker:
 
     def update(self, task: Task) -> Outcome:
         """Do the steps that the shape lacks. A fault of the shape is recorded; a UsageError is raised."""
+        with _collecting_warnings() as records:
+            outcome = self._attempt(task)
+            return replace(outcome, warnings=tuple(dict.fromkeys(record.getMessage() for record in records)))
+
+    def _attempt(self, task: Task) -> Outcome:
         try:
             if name := task.stored.segmentation:
                 segmentation, costs = read_record(self._job.storage, name, Segmentation), []
@@ -72,7 +82,10 @@ class Worker:
 
         source, start = task.entry.source, time.perf_counter()
         # Hashed before it is read, so that an edit in between counts as a change in the next run.
-        digest = source_digest(source)
+        try:
+            digest = source_digest(source)
+        except OSError as error:
+            raise ShapeError(f"{error.filename or source.path}: cannot be read: {error.strerror}") from error
         shape = read_shape(source.path, source.row, root=source.root)
         reading = time.perf_counter() - start
         self._labeller.timer.take()  # what a failed shape left on the clock
@@ -102,6 +115,9 @@ class Worker:
 
     @cached_property
     def _labeller(self) -> "Labeller":
+        # Read when torch loads. By default its threads spin while they wait for each other, and one busy
+        # neighbour on the machine then makes a shape ten times slower.
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
         try:
             from zerops_label.pipeline import Labeller
         except (ImportError, OSError) as error:
@@ -110,6 +126,8 @@ class Worker:
 
 
 def record_failure(job: Job, task: Task, cause: str) -> Outcome:
+    if task.entry.file not in cause:  # only the readers know the file
+        cause = f"{task.entry.file}: {cause}"
     put_failure(job.storage, task.keys, cause)
     return Outcome(task.entry.id, cause=cause)
 
@@ -118,6 +136,18 @@ def run_in_process(job: Job, tasks: Iterable[Task]) -> Generator[Outcome, None, 
     worker = Worker(job)
     for task in tasks:
         yield worker.update(task)
+
+
+@contextmanager
+def _collecting_warnings() -> Iterator[list[logging.LogRecord]]:
+    """What an actor logs reaches nobody, so it travels with the outcome."""
+    log, handler = logging.getLogger("zerops_label"), BufferingHandler(capacity=sys.maxsize)
+    handler.setLevel(logging.WARNING)
+    log.addHandler(handler)
+    try:
+        yield handler.buffer
+    finally:
+        log.removeHandler(handler)
 
 
 def _peak_memory() -> int:

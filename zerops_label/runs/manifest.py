@@ -30,7 +30,7 @@ class ShapeEntry:
     category: str
     part_names: tuple[str, ...]
     stamp: str  # the file's size and time when last seen
-    version: str  # its stamp when its present content was first seen
+    version: str  # of its content: the stamp when first seen, or the digest after a change
     root: str | None = None  # the input folder, within which a mesh may have its textures
 
     @property
