@@ -21,12 +21,12 @@ from zerops_label.models.sam2.model import ForegroundSam2
 from zerops_label.models.siglip import Siglip
 from zerops_label.shapes.readers import read_shape
 from zerops_label.shapes.sampling import sample_shape
-from zerops_label.shapes.shape import Shape
+from zerops_label.shapes.shape import Mesh, Shape
 from zerops_label.shapes.surface import fit_surface
 from zerops_label.views.cameras import fit_cameras, view_directions
 from zerops_label.views.render import render
 
-PARTS = ("body", "handle", "leg", "lid")
+CATEGORY, PARTS = "Teapot", ("body", "handle", "lid", "spout")
 REPEATS = 3
 LEAST_AGREEMENT = 0.9  # of the two devices in float32
 
@@ -80,12 +80,15 @@ def compare(cpu: Labeller, gpu: Labeller, shapes: list[Shape]) -> dict[str, floa
 
 
 def time_stages(labeller: Labeller, shapes: list[Shape]) -> None:
-    for shape in shapes:
-        labeller.label(shape, PARTS)
+    labeller.label(shapes[0], PARTS, category=CATEGORY)
     labeller.timer.take()
     seconds: Counter[str] = Counter()
-    for shape in shapes * REPEATS:
-        labeller.label(shape, PARTS)
+    # Stretched anew each time, or kernels that were planned for one shape would flatter the next.
+    for shape, stretch in zip(shapes * REPEATS, np.linspace(0.7, 1.3, len(shapes) * REPEATS), strict=True):
+        field = "vertices" if isinstance(shape, Mesh) else "points"
+        labeller.label(
+            replace(shape, **{field: getattr(shape, field) * [1, stretch, 1]}), PARTS, category=CATEGORY
+        )
         seconds.update(labeller.timer.take())
     for stage, total in [*seconds.items(), ("total", seconds.total())]:
         print(f"  {stage:10} {total / len(shapes) / REPEATS:.3f} s a shape")

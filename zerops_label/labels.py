@@ -25,6 +25,7 @@ class Segmentation:
     group_score: np.ndarray  # [G] float32 in 0..1
     superpoint_part: np.ndarray  # [S] int16 in 0..P-1
     part_group: np.ndarray  # [P] int16, the group that each part was cut from
+    up_is_known: bool = True  # false where neither the user nor the format said, and y was assumed
 
     @property
     def part_score(self) -> np.ndarray:

@@ -17,6 +17,7 @@ from zerops_label.models.masks import MaskModel
 from zerops_label.models.weights import fetch_model
 from zerops_label.naming.cnvp import choose_names
 from zerops_label.naming.namer import Namer, PartsInView
+from zerops_label.naming.pictures import Pictures
 from zerops_label.naming.routes import load_namer
 from zerops_label.segment.fast import find_parts, propose
 from zerops_label.settings import DEFAULT_CATEGORY, Settings
@@ -26,9 +27,9 @@ from zerops_label.shapes.sampling import sample_shape
 from zerops_label.shapes.shape import Mesh, Shape
 from zerops_label.shapes.superpoints import find_superpoints
 from zerops_label.shapes.surface import Surface, fit_surface
-from zerops_label.shapes.transfer import input_superpoints
+from zerops_label.shapes.transfer import input_superpoints, without_empty_parts
 from zerops_label.timing import StageTimer
-from zerops_label.views.cameras import camera_directions, fit_cameras, most_familiar, view_directions
+from zerops_label.views.cameras import camera_directions, fit_cameras, view_directions
 from zerops_label.views.render import Views, render
 
 
@@ -39,7 +40,7 @@ class Labeller:
         self.settings = settings or Settings()
         self.hardware = choose_hardware(device)
         self.timer = StageTimer(self.hardware.wait)
-        self._latest: tuple[Segmentation, Views] | None = None  # naming usually comes next
+        self._latest: tuple[Segmentation, Surface, Views] | None = None  # naming usually comes next
 
     def label(
         self,
@@ -97,8 +98,10 @@ class Labeller:
             is_mesh=isinstance(shape, Mesh),
             input_superpoint=input_superpoint,
             cameras=cameras.cpu().numpy(),
+            up_is_known=bool(settings.up or shape.up),
         )
-        self._latest = segmentation, views
+        segmentation = without_empty_parts(segmentation)
+        self._latest = segmentation, surface, views
         return segmentation
 
     @torch.inference_mode()
@@ -114,22 +117,29 @@ class Labeller:
         score = segmentation.part_score
         if not parts:
             return Naming((), np.full(len(score), -1, np.int16), score, np.zeros((0, 0), np.float16), "")
+        drawn = self._latest[1:] if self._latest and self._latest[0] is segmentation else None
+        stand_up_as = None if segmentation.up_is_known or category == DEFAULT_CATEGORY else category
+        naming = self.settings.naming
+        features_key = repr((naming.route, fetch_model(naming.model).revision, naming.views, stand_up_as))
         with self.timer.stage("name"):
             in_view = PartsInView(
                 superpoint=self._tensor(segmentation.superpoint).long(),
                 superpoint_part=self._tensor(segmentation.superpoint_part).long(),
                 groups=self._tensor(segmentation.groups),
                 score=self._tensor(score),
-                render=lambda: self._naming_views(segmentation),
+                pictures=Pictures(
+                    segmentation, self.settings.naming.views, self.hardware.device, self._render, drawn
+                ),
+                stand_up_as=stand_up_as,
             )
-            if previous and previous.features_key == self._features_key:
+            if previous and previous.features_key == features_key:
                 features = previous.features
             else:
                 features = self._namer.describe(in_view).half().cpu().numpy()
             votes = self._namer.vote(in_view, self._tensor(features).float(), parts, category)
             name, vote = (result.cpu().numpy() for result in choose_names(votes))
         confidence = np.where(name >= 0, np.sqrt(score * vote), score)
-        return Naming(tuple(parts), name.astype(np.int16), confidence, features, self._features_key)
+        return Naming(tuple(parts), name.astype(np.int16), confidence, features, features_key)
 
     def _segment_file(self, path: Path) -> Segmentation:
         shape = read_shape(path)
@@ -138,24 +148,11 @@ class Labeller:
         except ShapeError as error:
             raise ShapeError(f"{path}: {error}") from None
 
-    def _naming_views(self, segmentation: Segmentation) -> Views:
-        cameras = self._tensor(segmentation.cameras)
-        chosen = most_familiar(cameras, self.settings.naming.views)
-        if self._latest and self._latest[0] is segmentation:
-            return self._latest[1][chosen]
-        surface = fit_surface(segmentation.points, segmentation.colours, torch.get_num_threads())
-        return self._render(surface, cameras[chosen])
-
     def _render(self, surface: Surface, cameras: torch.Tensor) -> Views:
         return render(surface, cameras, self.settings.segment.image_size, self.hardware.views_at_once)
 
     def _tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.as_tensor(array, device=self.hardware.device)
-
-    @cached_property
-    def _features_key(self) -> str:
-        naming = self.settings.naming
-        return f"{naming.route} {fetch_model(naming.model).revision} {naming.views}"
 
     @cached_property
     def _sam(self) -> MaskModel:

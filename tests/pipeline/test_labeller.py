@@ -10,6 +10,7 @@ import trimesh
 from zerops_label import Labeller, Settings, ShapeError, UsageError
 from zerops_label.evaluation.metrics import Scorer
 from zerops_label.examples import example_clouds
+from zerops_label.shapes.shape import Mesh
 
 EXAMPLES = {cloud.category: cloud for cloud in example_clouds()}
 CHAIR = EXAMPLES["Chair"]
@@ -88,6 +89,23 @@ def test_a_grey_z_up_survey_with_gaps_keeps_its_order(labeller):
     shape = labeller.label(points, CHAIR.part_names, category="Chair")
     assert np.flatnonzero(shape.instance_seg < 0).tolist() == [3, 70]
     assert scores((CHAIR, shape))["average_iou"] > 50
+
+
+def test_a_z_up_chair_is_named_as_well_as_an_upright_one(labeller, labelled):
+    lying = CHAIR.points[:, [0, 2, 1]] * [1, -1, 1]
+    shape = labeller.label(lying, CHAIR.part_names, category="Chair", colours=CHAIR.colours)
+    assert scores((CHAIR, shape))["miou"] > scores((CHAIR, labelled["Chair"]))["miou"] - 20
+
+
+def test_a_print_on_a_large_triangle_is_not_a_part(labeller):
+    box = trimesh.creation.box()
+
+    def dotted(face, weights):
+        return np.where(weights.min(axis=1, keepdims=True) > 0.2, [200, 0, 0], 230).astype(np.uint8)
+
+    shape = labeller.label(Mesh(box.vertices, box.faces, dotted))
+    assert np.unique(shape.instance_seg).tolist() == list(range(len(shape.instance_score)))
+    assert len(shape.segmentation.groups) > len(shape.instance_score)
 
 
 def test_a_few_hundred_points_are_enough(labeller):

@@ -5,7 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from zerops_label.shapes.surface import fit_surface
-from zerops_label.views.cameras import camera_directions, fit_cameras, most_familiar, view_directions
+from zerops_label.views.cameras import (
+    camera_directions,
+    fit_cameras,
+    most_familiar,
+    view_directions,
+    with_z_up,
+)
 from zerops_label.views.render import render
 
 
@@ -33,6 +39,14 @@ def test_a_camera_in_front_has_x_to_the_right_and_y_up():
 def test_cameras_remember_their_directions(count):
     cameras = fit_cameras(torch.as_tensor(ball(50)).float(), view_directions(count))
     assert np.allclose(camera_directions(cameras), view_directions(count), atol=1e-5)
+
+
+def test_z_up_cameras_see_a_z_up_shape_as_the_usual_ones_see_it_upright():
+    upright = torch.as_tensor(ball(50)).float() * torch.tensor([1, 2, 3])
+    lying = upright[:, [0, 2, 1]] * torch.tensor([1, -1, 1])
+    cameras = fit_cameras(upright, view_directions(5))
+    turned = with_z_up(cameras, lying)
+    assert torch.allclose(turned[:, :3, :3] @ lying.T, cameras[:, :3, :3] @ upright.T, atol=1e-5)
 
 
 def test_naming_looks_from_a_little_above():

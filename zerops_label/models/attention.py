@@ -2,6 +2,10 @@
 
 import torch
 import torch.nn.functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+# Not cuDNN's: it spends a tenth of a second planning for each new size, and every shape has its own.
+_FUSED_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def prefers_plain_products(device: torch.device, dtype: torch.dtype) -> bool:
@@ -18,7 +22,8 @@ def attend(
 ) -> torch.Tensor:
     """queries [B, H, Q, D], keys and values [B, H, K, D] -> [B, H, Q, D]."""
     if not prefers_plain_products(queries.device, queries.dtype):
-        return F.scaled_dot_product_attention(queries, keys, values, attn_mask=bias, scale=scale)
+        with sdpa_kernel(_FUSED_KERNELS):
+            return F.scaled_dot_product_attention(queries, keys, values, attn_mask=bias, scale=scale)
     scores = (queries * scale) @ keys.transpose(2, 3)
     return (scores if bias is None else scores.add_(bias)).softmax(dim=-1) @ values
 

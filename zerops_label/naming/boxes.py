@@ -22,7 +22,7 @@ class BoxNamer:
     def vote(
         self, parts: PartsInView, features: torch.Tensor, names: Sequence[str], category: str
     ) -> torch.Tensor:
-        views = parts.render()
+        views = parts.pictures.usual()
         detections = [
             found
             for images in views.images.split(self._batch)

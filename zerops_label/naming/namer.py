@@ -1,12 +1,12 @@
 """The protocol that every naming route follows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import torch
 
-from zerops_label.views.render import Views
+from zerops_label.naming.pictures import Pictures
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,8 @@ class PartsInView:
     superpoint_part: torch.Tensor  # [S] int64
     groups: torch.Tensor  # [G, S] bool
     score: torch.Tensor  # [P] float32
-    render: Callable[[], Views]  # called only by a route that needs the pictures
+    pictures: Pictures
+    stand_up_as: str | None  # where the up axis is in doubt, the category that may settle it
 
     @property
     def count(self) -> int:

@@ -8,11 +8,13 @@ import torch.nn.functional as F
 
 from zerops_label.naming.namer import PartsInView
 from zerops_label.naming.words import spoken
+from zerops_label.views.render import Views
 
 _PLAIN_SURFACES = ("body", "base", "side")  # what any object has, and a name must stand out from
 _SHARPNESS = 45
 _SCORE_POWER, _AREA_POWER = 0.25, 0.12  # a name leans to sure parts, and to whole ones over scraps
 _LEAST_CONTRAST, _CONTRAST_SPREAD = -0.012, 0.009  # in cosine
+_LEAST_GAIN_TO_TURN = 0.003  # in cosine
 
 
 class TextImageModel(Protocol):
@@ -30,8 +32,18 @@ class TextImageNamer:
         self._model = model
 
     def describe(self, parts: PartsInView) -> torch.Tensor:
-        views = parts.render()
+        views = parts.pictures.usual()
         patches = self._model.embed_patches(views.images)
+        if parts.stand_up_as:
+            # A chair on its back looks less like a chair, and its parts are named badly. Two views tell.
+            probe = slice(len(views) // 2, len(views) // 2 + 2)
+            turned = parts.pictures.z_up(probe)
+            gain = _whole(turned, self._model.embed_patches(turned.images)) - _whole(
+                views[probe], patches[probe]
+            )
+            if gain @ self._model.embed_texts([spoken(parts.stand_up_as)])[0] > _LEAST_GAIN_TO_TURN:
+                views = parts.pictures.z_up()
+                patches = self._model.embed_patches(views.images)
         cover = _patch_cover(views.paint(parts.superpoint), len(parts.superpoint_part), patches.shape[1])
         sets = torch.cat([F.one_hot(parts.superpoint_part, parts.count).T, parts.groups]).float()
         return F.normalize(sets @ cover @ patches.flatten(0, 2), dim=1)
@@ -55,6 +67,12 @@ class TextImageNamer:
         # A softmax always has a winner, even for a name that the object lacks.
         margin = contrast.amax(dim=1, keepdim=True) - _LEAST_CONTRAST
         return votes * (margin > 0) * torch.sigmoid(margin / _CONTRAST_SPREAD)
+
+
+def _whole(views: Views, patches: torch.Tensor) -> torch.Tensor:
+    """[D]: the features pooled over the whole shape."""
+    cover = _patch_cover(views.point.clamp(max=0), 1, patches.shape[1])
+    return F.normalize(cover @ patches.flatten(0, 2))[0]
 
 
 def _patch_cover(superpoint_map: torch.Tensor, superpoints: int, side: int) -> torch.Tensor:

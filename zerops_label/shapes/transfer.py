@@ -1,7 +1,10 @@
 """The way back from the working points to every input point or triangle."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from zerops_label.labels import Segmentation
 from zerops_label.shapes.sampling import Sample, finite_rows
 from zerops_label.shapes.shape import Mesh, Shape
 from zerops_label.shapes.surface import Surface
@@ -36,3 +39,17 @@ def input_superpoints(
         working = sample.to_working(places[finite]).clip(-1e6, 1e6)
         result[rest[finite]] = superpoint[surface.tree.query(working, workers=threads)[1]]
     return result
+
+
+def without_empty_parts(segmentation: Segmentation) -> Segmentation:
+    """A part that wins no triangle, such as a print on a large face, joins the parts of its triangles."""
+    if not segmentation.is_mesh:
+        return segmentation
+    part = segmentation.superpoint_part
+    beneath = np.empty_like(part)
+    beneath[segmentation.superpoint] = part[segmentation.input_superpoint[segmentation.source_index]]
+    used = part[segmentation.input_superpoint[segmentation.input_superpoint >= 0]]
+    kept, renumbered = np.unique(np.where(np.isin(part, used), part, beneath), return_inverse=True)
+    return replace(
+        segmentation, superpoint_part=renumbered.astype(np.int16), part_group=segmentation.part_group[kept]
+    )

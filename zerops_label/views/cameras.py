@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 _MARGIN = 0.04  # of the frame, on each side
 _FAMILIAR_HEIGHT = 0.3  # the sine of the elevation
@@ -18,9 +19,9 @@ def view_directions(count: int) -> np.ndarray:
     return np.column_stack([ring * np.sin(azimuth), height, ring * np.cos(azimuth)])
 
 
-def fit_cameras(points: torch.Tensor, directions: np.ndarray) -> torch.Tensor:
+def fit_cameras(points: torch.Tensor, directions: np.ndarray, up: ArrayLike = (0, 1, 0)) -> torch.Tensor:
     """[V, 4, 4] float32, taking a point to (right, down, away), in frames from the top left corner."""
-    right = np.cross([0, 1, 0], directions)
+    right = np.cross(np.asarray(up), directions)
     right /= np.linalg.norm(right, axis=1, keepdims=True)
     rotation = torch.as_tensor(np.stack([right, np.cross(right, directions), -directions], axis=1)).to(points)
     low, high = torch.aminmax(rotation @ points.T, dim=2)
@@ -29,6 +30,12 @@ def fit_cameras(points: torch.Tensor, directions: np.ndarray) -> torch.Tensor:
     cameras[:, :3, :3] = rotation * scale[..., None]
     cameras[:, :3, 3] = 0.5 - scale * (low + high) / 2
     return cameras
+
+
+def with_z_up(cameras: torch.Tensor, points: torch.Tensor) -> torch.Tensor:
+    """The same views of the shape, were it stood up with z as its vertical."""
+    x, y, z = camera_directions(cameras).double().cpu().numpy().T
+    return fit_cameras(points, np.column_stack([x, -z, y]), up=(0, 0, 1))
 
 
 def camera_scale(cameras: torch.Tensor) -> torch.Tensor:

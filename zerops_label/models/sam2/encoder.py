@@ -68,10 +68,10 @@ class TileEncoder:
         view, row, column = live.nonzero(as_tuple=True)
         convolution = self._backbone.patch_embed.projection
         pixels = F.pad(((images - self._mean) / self._std).to(convolution.weight.dtype), (3, 0, 3, 0))
-        tiles = (
-            pixels.permute(0, 2, 3, 1).unfold(1, TILE + 3, TILE).unfold(2, TILE + 3, TILE)[view, row, column]
-        )
-        tokens = F.conv2d(tiles, convolution.weight, convolution.bias, stride=4).permute(0, 2, 3, 1)
+        tiles = pixels.unfold(2, TILE + 3, TILE).unfold(3, TILE + 3, TILE)[view, :, row, column]
+        # The 7 x 7 convolution as a product, which needs no plan for each new count of tiles.
+        patches = tiles.unfold(2, 7, 4).unfold(3, 7, 4).movedim(1, 3).flatten(3)
+        tokens = F.linear(patches, convolution.weight.flatten(1), convolution.bias)
         tokens = z_order(tokens) + self._positions[row * self._side + column]
 
         layouts: dict[int, _Windows] = {}

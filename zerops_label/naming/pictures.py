@@ -1,0 +1,44 @@
+"""The views that parts are named in, drawn only when a route asks for them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+
+from zerops_label.labels import Segmentation
+from zerops_label.shapes.surface import Surface, fit_surface
+from zerops_label.views.cameras import most_familiar, with_z_up
+from zerops_label.views.render import Views
+
+
+@dataclass
+class Pictures:
+    segmentation: Segmentation
+    count: int
+    device: torch.device
+    render: Callable[[Surface, torch.Tensor], Views]
+    drawn: tuple[Surface, Views] | None = None  # still at hand, if the shape was just segmented
+
+    def usual(self) -> Views:
+        if self.drawn:
+            return self.drawn[1][self._chosen]
+        return self.render(self._surface, self._cameras[self._chosen])
+
+    def z_up(self, which: slice = slice(None)) -> Views:
+        points = torch.as_tensor(self._surface.points, device=self.device)
+        return self.render(self._surface, with_z_up(self._cameras[self._chosen[which]], points))
+
+    @cached_property
+    def _cameras(self) -> torch.Tensor:
+        return torch.as_tensor(self.segmentation.cameras, device=self.device)
+
+    @cached_property
+    def _chosen(self) -> torch.Tensor:
+        return most_familiar(self._cameras, self.count)
+
+    @cached_property
+    def _surface(self) -> Surface:
+        if self.drawn:
+            return self.drawn[0]
+        return fit_surface(self.segmentation.points, self.segmentation.colours, torch.get_num_threads())
