@@ -1,10 +1,11 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from zerops_label.shapes.graph import build_graph
 from zerops_label.shapes.sampling import sample_shape
-from zerops_label.shapes.shape import Mesh
+from zerops_label.shapes.shape import Mesh, PointCloud
 from zerops_label.shapes.superpoints import find_superpoints
 from zerops_label.shapes.surface import fit_surface
 from zerops_label.shapes.transfer import input_superpoints
@@ -66,3 +67,16 @@ def test_a_triangle_takes_the_part_that_covers_most_of_it():
     for superpoint, wanted in ((tip, [0, 1, -1]), (1 - tip, [1, 0, -1])):
         found = input_superpoints(mesh, sample, grey(sample.points), superpoint, np.arange(2), 1)
         assert found.tolist() == wanted
+
+
+@pytest.mark.parametrize("count", [200_000, 1_200_000])
+def test_every_point_of_a_dense_cloud_takes_the_superpoint_that_it_lies_in(count):
+    points = sheet(count)
+    points[7], points[8] = np.nan, [1e300, 0, 0]
+    cloud = PointCloud(points)
+    sample = sample_shape(cloud, 50_000, None)
+    right = (sample.points[:, 0] > 0).astype(np.int32)
+    found = input_superpoints(cloud, sample, grey(sample.points), right, np.arange(2), 1)
+    assert np.flatnonzero(found < 0).tolist() == [7]
+    clear = np.abs(points[:, 0]) > 0.03
+    assert np.array_equal(found[clear], points[clear, 0] > 0)

@@ -1,5 +1,6 @@
 """The way back from the working points to every input point or triangle."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,9 @@ from zerops_label.shapes.sampling import Sample, finite_rows
 from zerops_label.shapes.shape import Mesh, Shape
 from zerops_label.shapes.surface import Surface
 
-_CHUNK = 1 << 20
+_CHUNK = 1 << 18
+_MANY = 1_000_000
+_CELLS = 512  # across the unit sphere: about one pixel of a view each
 
 
 def input_superpoints(
@@ -29,16 +32,35 @@ def input_superpoints(
     order = times[which].argsort(kind="stable")
     result[sample.source_index[order]] = superpoint[order]
 
+    def nearest(working: np.ndarray) -> np.ndarray:
+        # Past this, a squared distance would overflow and find no neighbour.
+        return superpoint[surface.tree.query(working.clip(-1e6, 1e6), workers=threads)[1]]
+
+    look_up = nearest if count < _MANY else _once_a_cell(nearest)
     for start in range(0, count, _CHUNK):
         rest = start + np.flatnonzero(result[start : start + _CHUNK] < 0)
-        places = (
-            shape.vertices[shape.faces[rest]].mean(axis=1) if isinstance(shape, Mesh) else shape.points[rest]
-        )
+        if isinstance(shape, Mesh):
+            places = shape.vertices[shape.faces[rest]].mean(axis=1, dtype=np.float64)
+        else:
+            places = shape.points.take(rest, axis=0)
         finite = finite_rows(places)
-        # Past this, a squared distance would overflow and find no neighbour.
-        working = sample.to_working(places[finite]).clip(-1e6, 1e6)
-        result[rest[finite]] = superpoint[surface.tree.query(working, workers=threads)[1]]
+        result[rest[finite]] = look_up(sample.to_working(places.compress(finite, axis=0)))
     return result
+
+
+def _once_a_cell(nearest: Callable[[np.ndarray], np.ndarray]) -> Callable[[np.ndarray], np.ndarray]:
+    """`nearest`, asked at the centres of a fine grid, so that a dense scan costs what its surface does."""
+    grid = (_CELLS,) * 3
+    answers = np.zeros(_CELLS**3, np.int16)  # the superpoint plus one; pages that stay zero take no memory
+
+    def look_up(working: np.ndarray) -> np.ndarray:
+        steps = ((working + 1) * (_CELLS / 2)).clip(0, _CELLS - 1).astype(np.int32)
+        cell = (steps[:, 0] * _CELLS + steps[:, 1]) * _CELLS + steps[:, 2]
+        new = np.unique(cell[answers[cell] == 0])
+        answers[new] = nearest((np.column_stack(np.unravel_index(new, grid)) + 0.5) * (2 / _CELLS) - 1) + 1
+        return answers[cell] - 1
+
+    return look_up
 
 
 def without_empty_parts(segmentation: Segmentation) -> Segmentation:
