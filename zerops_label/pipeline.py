@@ -10,7 +10,7 @@ import torch
 from numpy.typing import ArrayLike
 
 from zerops_label.errors import ShapeError, UsageError
-from zerops_label.inputs import clean_part_names, parse_parts
+from zerops_label.inputs import clean_part_names
 from zerops_label.labels import LabelledShape, Naming, Segmentation
 from zerops_label.models.hardware import choose_hardware
 from zerops_label.models.masks import MaskModel
@@ -52,7 +52,7 @@ class Labeller:
         faces: ArrayLike | None = None,
     ) -> LabelledShape:
         """Label a file, or [N, 3] points with optional `colours` [N, 3] and `faces` [F, 3]."""
-        names = _part_names(parts)
+        names = clean_part_names(parts)
         if not isinstance(shape, str | os.PathLike | Shape):
             segmentation = self.segment(shape_from_arrays(shape, colours, faces))
         elif colours is not None or faces is not None:
@@ -68,7 +68,7 @@ class Labeller:
     ) -> LabelledShape:
         """The same parts under other names, with no segmenting."""
         naming = self.name(
-            labelled.segmentation, _part_names(parts), category=category, previous=labelled.naming
+            labelled.segmentation, clean_part_names(parts), category=category, previous=labelled.naming
         )
         return LabelledShape(labelled.segmentation, naming)
 
@@ -166,9 +166,3 @@ class Labeller:
     def _namer(self) -> Namer:
         with self.timer.stage("load models"):
             return load_namer(self.settings.naming, self.hardware)
-
-
-def _part_names(parts: str | Iterable[str]) -> tuple[str, ...]:
-    if isinstance(parts, str):
-        return parse_parts(parts)
-    return clean_part_names(names) if (names := list(parts)) else ()

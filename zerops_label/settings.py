@@ -8,6 +8,8 @@ from zerops_label.errors import UsageError
 UpAxis = Literal["x", "y", "z", "-x", "-y", "-z"]
 Route = Literal["text-image", "detector"]
 DEFAULT_CATEGORY = "Object"
+INDEX_BITS = 17  # that the rasteriser has for a working point
+MOST_POINTS = 1 << INDEX_BITS
 
 
 def _require(name: str, value: object, allowed: range | tuple[object, ...]) -> None:
@@ -41,7 +43,7 @@ class SegmentSettings:
 
     def __post_init__(self) -> None:
         _require("up", self.up, (None, *get_args(UpAxis)))
-        _require("points", self.points, range(1000, 2**17 + 1))  # the rasteriser has 17 bits for a point
+        _require("points", self.points, range(1000, MOST_POINTS + 1))
         _require("superpoints", self.superpoints, range(10, 2**14 + 1))
         _require("views", self.views, range(1, 201))
         _require("image_size", self.image_size, range(64, 1025, 32))

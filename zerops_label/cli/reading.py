@@ -33,7 +33,7 @@ def status(run: RunPath, as_json: AsJson = False) -> None:
         "reviewed": 0,
     }
     if as_json:
-        failures = [{"id": each.id, "path": str(each.path), "cause": each.cause} for each in state.failures]
+        failures = [each.as_json() for each in state.failures]
         say_json({**counts, "failures": failures, "stage_seconds": cost.stage_seconds})
         return
     for name, count in counts.items():

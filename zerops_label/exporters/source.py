@@ -4,7 +4,7 @@ from zerops_label.errors import ShapeError
 from zerops_label.inputs import source_digest, source_stamp
 from zerops_label.runs import RunFolder, ShapeEntry
 from zerops_label.shapes.readers import read_shape
-from zerops_label.shapes.shape import Mesh, Shape
+from zerops_label.shapes.shape import Shape, count_labels
 
 
 def read_source(run: RunFolder, entry: ShapeEntry, label_count: int) -> Shape:
@@ -18,6 +18,6 @@ def read_source(run: RunFolder, entry: ShapeEntry, label_count: int) -> Shape:
         ) from error
     if unchanged:
         shape = read_shape(source.path, source.row, root=source.root)
-        if len(shape.faces if isinstance(shape, Mesh) else shape.points) == label_count:
+        if count_labels(shape) == label_count:
             return shape
     raise ShapeError(f"{entry.path} has changed since it was labelled. Run again to label it afresh.")

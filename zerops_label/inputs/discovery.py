@@ -10,7 +10,7 @@ from pathlib import Path
 
 from zerops_label.errors import UsageError
 from zerops_label.inputs.ids import give_ids
-from zerops_label.inputs.kinds import GENERAL_TEXT, SIDECARS, holds_points, is_notes, is_shape
+from zerops_label.inputs.kinds import ARRAYS, GENERAL_TEXT, SIDECARS, holds_points, is_notes, is_shape
 from zerops_label.inputs.parts import fold, tidy
 from zerops_label.inputs.shape_list import Listed, read_shape_list
 from zerops_label.inputs.source import ShapeSource
@@ -81,7 +81,7 @@ def _shapes_at(path: Path, walker: Walker, by_folder: bool) -> Iterator[Found]:
             yield from _listed_shapes(str(path.parent), entry)
     # A shell's `*` names materials, textures and labels too. Any other file fails by name.
     elif suffix not in SIDECARS and (
-        suffix not in (".npy", ".npz") or is_shape(str(path.parent), path.stem, path.suffix)
+        suffix not in ARRAYS or is_shape(str(path.parent), path.stem, path.suffix)
     ):
         yield _single(str(path))
 

@@ -68,7 +68,7 @@ def _write_site(run: RunFolder, site: Storage, on_progress: OnProgress | None) -
     index = {
         "title": run.path.resolve().name,
         "shapes": cards,
-        "failures": [{"id": each.id, "path": str(each.path), "cause": each.cause} for each in failures],
+        "failures": [each.as_json() for each in failures],
         "pending": len(status.pending),
         "palette": PALETTE.tolist(),
         "unnamedColour": NO_PART_COLOUR,

@@ -22,6 +22,9 @@ class Failure:
     path: Path
     cause: str
 
+    def as_json(self) -> dict[str, str]:
+        return {"id": self.id, "path": str(self.path), "cause": self.cause}
+
 
 @dataclass(frozen=True)
 class Status:

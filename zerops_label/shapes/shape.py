@@ -25,3 +25,8 @@ class Mesh:
 
 
 Shape = PointCloud | Mesh
+
+
+def count_labels(shape: Shape) -> int:
+    """One for each point of a cloud, or each triangle of a mesh."""
+    return len(shape.faces if isinstance(shape, Mesh) else shape.points)

@@ -7,7 +7,7 @@ import numpy as np
 
 from zerops_label.labels import Segmentation
 from zerops_label.shapes.sampling import Sample, finite_rows
-from zerops_label.shapes.shape import Mesh, Shape
+from zerops_label.shapes.shape import Mesh, Shape, count_labels
 from zerops_label.shapes.surface import Surface
 
 _CHUNK = 1 << 18
@@ -24,7 +24,7 @@ def input_superpoints(
     threads: int,
 ) -> np.ndarray:
     """[N] int16: the superpoint of each input point or triangle, -1 where it is not finite."""
-    count = len(shape.faces if isinstance(shape, Mesh) else shape.points)
+    count = count_labels(shape)
     result = np.full(count, -1, np.int16)
     # A large triangle holds working points of several parts. Those of its commonest part are written last.
     pair = sample.source_index.astype(np.int64) << 16 | superpoint_part[superpoint]

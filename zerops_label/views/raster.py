@@ -10,8 +10,8 @@ import math
 import torch
 import torch.nn.functional as F
 
-INDEX_BITS = 17
-MOST_POINTS = 1 << INDEX_BITS
+from zerops_label.settings import INDEX_BITS, MOST_POINTS
+
 # A pixel holds (rank << INDEX_BITS | point) as an int32, so one minimum finds both the rank and its point.
 _RANKS = 1 << 13
 _EMPTY = _RANKS << INDEX_BITS

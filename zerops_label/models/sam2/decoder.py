@@ -104,9 +104,8 @@ class FoldedDecoder:
         return torch.cat([angles.sin(), angles.cos()], dim=-1)
 
 
-def _fold(per_head: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+def _fold(per_head: torch.Tensor, weight: torch.Tensor, heads: int) -> torch.Tensor:
     """Each head's slice of [B, P, Q, H * D] through its own rows of [H * D, C]: [B, P, H * Q, C]."""
-    heads = 8
     folded = torch.einsum(
         "bpqhd,hdc->bphqc", per_head.unflatten(-1, (heads, -1)), weight.unflatten(0, (heads, -1))
     )
@@ -125,7 +124,7 @@ def _read_image(
             attend_by_heads(queries.flatten(1, 2), keys, values, heads, padding).view_as(queries)
         )
     # The keys' bias shifts every score of a row alike, so the softmax ignores it.
-    folded = _fold(queries, attention.k_proj.weight)
+    folded = _fold(queries, attention.k_proj.weight, heads)
     mixed = attend(folded, placed, image, attention.scaling, padding)
     values = attention.v_proj.weight.unflatten(0, (heads, -1))
     mixed = torch.einsum("bphqc,hdc->bpqhd", mixed.unflatten(2, (heads, -1)), values).flatten(3)
@@ -138,14 +137,14 @@ def _write_image(
     """The image [B, P or 1, T, C] attends to the tokens [B, P, Q, C]: [B, P, T, C]."""
     heads = attention.num_attention_heads
     keys = attention.k_proj(placed_tokens) * attention.scaling
-    folded = _fold(keys, attention.q_proj.weight)
+    folded = _fold(keys, attention.q_proj.weight, heads)
     if placed.shape[1] == 1:
         scores = (folded.flatten(1, 2) @ placed[:, 0].transpose(1, 2)).unflatten(1, folded.shape[1:3])
     else:
         scores = folded @ placed.transpose(2, 3)
-    scores += _fold(keys, attention.q_proj.bias[:, None])
+    scores += _fold(keys, attention.q_proj.bias[:, None], heads)
     # Cells run along the last axis, so the softmax over eight tokens vectorises well.
     weights = scores.unflatten(2, (heads, -1)).softmax(dim=3).flatten(2, 3)
     # Each head's weights sum to one, which lets the output bias ride along in the values.
-    values = _fold(attention.v_proj(tokens), attention.o_proj.weight.T) + attention.o_proj.bias / heads
+    values = _fold(attention.v_proj(tokens), attention.o_proj.weight.T, heads) + attention.o_proj.bias / heads
     return weights.transpose(2, 3) @ values

@@ -5,14 +5,13 @@ from pathlib import Path
 import h5py
 
 from zerops_label.errors import ShapeError
-from zerops_label.shapes.readers.limits import check_points
+from zerops_label.shapes.readers.limits import MAX_COLUMNS, check_points
 from zerops_label.shapes.readers.names import COLOUR_ARRAYS, POINT_ARRAYS, find_name
 from zerops_label.shapes.readers.npy import shape_of_table
 from zerops_label.shapes.readers.shape_file import ShapeFile
 from zerops_label.shapes.shape import Shape
 
 MAX_ROWS = 2_000_000
-_MOST_COLUMNS = 16
 
 
 def count_rows(path: Path) -> int | None:
@@ -52,7 +51,7 @@ def _points(file: h5py.File) -> h5py.Dataset:
     points = _dataset(file, POINT_ARRAYS)
     if points is None:
         raise ShapeError(f"it has no dataset 'pts' or 'data', only: {', '.join(list(file)[:20])}")
-    if points.ndim not in (2, 3) or not 3 <= points.shape[-1] <= _MOST_COLUMNS or points.size == 0:
+    if points.ndim not in (2, 3) or not 3 <= points.shape[-1] <= MAX_COLUMNS or points.size == 0:
         raise ShapeError(f"{points.name} is {list(points.shape or ())}, not [shapes, points, 3]")
     check_points(points.shape[-2])
     if points.ndim == 3 and len(points) > MAX_ROWS:

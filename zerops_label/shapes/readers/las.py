@@ -8,6 +8,7 @@ import numpy as np
 
 from zerops_label.errors import ShapeError
 from zerops_label.shapes.readers.arrays import make_cloud
+from zerops_label.shapes.readers.counted_rows import check_rows
 from zerops_label.shapes.readers.limits import check_bytes, check_points
 from zerops_label.shapes.readers.shape_file import ShapeFile
 from zerops_label.shapes.shape import Shape
@@ -64,6 +65,5 @@ def _read(file: ShapeFile) -> Shape:
                 if colours is not None:
                     colours[here, axis] = chunk[channel]
             done += len(chunk)
-    if done < count:
-        raise ShapeError(f"truncated: the header announces {count:,} points, and there are {done:,}")
+    check_rows(count, done, "points")
     return make_cloud(points, colours, "z")

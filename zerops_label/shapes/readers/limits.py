@@ -4,6 +4,7 @@ from zerops_label.errors import ShapeError
 
 MAX_POINTS = 50_000_000
 MAX_TRIANGLES = 25_000_000
+MAX_COLUMNS = 16  # of an array of points
 
 
 def check_points(count: int) -> None:

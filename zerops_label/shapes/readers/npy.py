@@ -9,12 +9,11 @@ import numpy as np
 from zerops_label.errors import ShapeError
 from zerops_label.shapes.readers.arrays import from_user_arrays, points_and_colours
 from zerops_label.shapes.readers.colours import guess_colours
-from zerops_label.shapes.readers.limits import MAX_POINTS, check_bytes, check_points
+from zerops_label.shapes.readers.limits import MAX_COLUMNS, MAX_POINTS, check_bytes, check_points
 from zerops_label.shapes.readers.names import COLOUR_ARRAYS, FACE_ARRAYS, POINT_ARRAYS, find_name
 from zerops_label.shapes.readers.shape_file import ShapeFile
 from zerops_label.shapes.shape import Shape
 
-_MOST_COLUMNS = 16
 _MOST_BYTES = MAX_POINTS * 12 * 8
 
 
@@ -59,10 +58,10 @@ def shape_of_table(
 def _as_rows(array: np.ndarray) -> np.ndarray:
     if array.ndim == 3 and len(array) == 1:
         array = array[0]
-    if array.ndim == 2 and 3 <= len(array) <= _MOST_COLUMNS < array.shape[1]:  # channels first
+    if array.ndim == 2 and 3 <= len(array) <= MAX_COLUMNS < array.shape[1]:  # channels first
         array = array.T
-    if array.ndim != 2 or not 3 <= array.shape[1] <= _MOST_COLUMNS:
-        raise ShapeError(f"an array is {list(array.shape)}, and one shape is [N, 3 to {_MOST_COLUMNS}]")
+    if array.ndim != 2 or not 3 <= array.shape[1] <= MAX_COLUMNS:
+        raise ShapeError(f"an array is {list(array.shape)}, and one shape is [N, 3 to {MAX_COLUMNS}]")
     return array
 
 
