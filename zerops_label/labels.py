@@ -48,6 +48,11 @@ class Naming:
     features: np.ndarray  # [P + G, D] float16, image features pooled over parts, then groups; may be empty
     features_key: str  # identifies the model and settings behind the features
 
+    @property
+    def confidence(self) -> float:
+        """The mean confidence of the parts."""
+        return float(self.part_score.mean())
+
 
 @dataclass(frozen=True)
 class LabelledShape:
@@ -87,8 +92,7 @@ class LabelledShape:
 
     @property
     def confidence(self) -> float:
-        """The mean confidence of the parts."""
-        return float(self.instance_score.mean())
+        return self.naming.confidence
 
     def _per_input(self, per_superpoint: np.ndarray, missing: int) -> np.ndarray:
         # Superpoint -1 picks the appended value.

@@ -20,6 +20,7 @@ import psutil
 
 from zerops_label.actors.processes import ending_new_processes
 from zerops_label.actors.sizing import Machine
+from zerops_label.cores import allowed_cores
 from zerops_label.errors import UsageError
 
 _OBJECT_STORE_BYTES = 80 * 2**20  # about the least that Ray accepts; results go to files
@@ -69,7 +70,7 @@ def private_ray() -> Iterator[Cluster]:
 
             if ray_constants.ENABLE_RAY_CLUSTER or ray.is_initialized():
                 raise UsageError("Ray is already set up in this process, so it cannot be kept to loopback.")
-            cores = max(1, min(int(utils.get_num_cpus(override_docker_cpu_warning=True)), _allowed_cores()))
+            cores = max(1, min(int(utils.get_num_cpus(override_docker_cpu_warning=True)), allowed_cores()))
             memory = min(utils.estimate_available_memory(), psutil.virtual_memory().available)
             skipped: dict[str, Any] = dict.fromkeys(_SKIPPED_NODE_METHODS, lambda *args, **kwargs: None)
             with patch.multiple(node.Node, create=True, **skipped), ending_new_processes(ray.shutdown):
@@ -128,10 +129,6 @@ def _check_reachable(address: str) -> None:
         socket.create_connection((place.hostname, place.port), timeout=10).close()
     except OSError as error:
         raise UsageError(f"No Ray cluster answers at {address}: {error}.") from error
-
-
-def _allowed_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _torch_has_gpu_support() -> bool:

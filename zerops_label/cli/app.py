@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from zerops_label.cli import labelling, reading
+from zerops_label.cli import exporting, labelling, reading
 from zerops_label.cli.printing import warn
 from zerops_label.errors import UsageError
 
@@ -23,7 +23,7 @@ for command in (
     labelling.rename,
     reading.status,
     reading.report,
-    reading.export,
+    exporting.export,
 ):
     app.command()(command)
 app.command("eval")(reading.evaluate)

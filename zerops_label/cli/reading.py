@@ -1,9 +1,8 @@
-"""The commands that read a run: status, report, eval and export."""
+"""The commands that read a run: status, report and eval."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from rich.table import Column, Table
 from rich.text import Text
 from typer import Argument, Option
@@ -30,7 +29,7 @@ def status(run: RunPath, as_json: AsJson = False) -> None:
         "done": len(state.done),
         "failed": len(state.failures),
         "pending": len(state.pending),
-        "reviewed": 0,
+        "reviewed": sum(map(folder.is_reviewed, folder.shapes())),
     }
     if as_json:
         failures = [each.as_json() for each in state.failures]
@@ -63,7 +62,10 @@ def report(
 
 def evaluate(
     run: RunPath,
-    truth: Annotated[Path, Option(metavar="DIR", help="The folder of true labels.")],
+    truth: Annotated[Path, Option(metavar="DIR", help="True labels: npz files, PartNetE or PartNet HDF5.")],
+    level: Annotated[
+        int | None, Option(metavar="N", min=1, help="PartNet's level.", show_default="the lowest there")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a run against true labels: Average IoU, mIoU and mAP50, from 0 to 100."""
@@ -72,7 +74,7 @@ def evaluate(
     from zerops_label.runs.notes import counted
 
     with showing_progress() as show:
-        scores = evaluate_run(RunFolder.open(run), truth, show)
+        scores = evaluate_run(RunFolder.open(run), truth, show, level=level)
     if as_json:
         say_json(scores.as_json())
         return
@@ -90,25 +92,3 @@ def evaluate(
     if scores.left_out:
         say(f"Left out {counted(len(scores.left_out))}:")
         say_failures([(each.id, each.reason) for each in scores.left_out], ", which --json lists")
-
-
-def export(
-    run: RunPath,
-    format: Annotated[str, Option(metavar="npz|ply", help="The file format.")],
-    out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder, or an earlier export.")],
-) -> None:
-    """Write each labelled shape as a file, in its input's order."""
-    from zerops_label.exporters import export_run
-    from zerops_label.runs import RunFolder
-    from zerops_label.runs.notes import counted
-
-    folder = RunFolder.open(run)
-    with showing_progress() as show:
-        summary = export_run(folder, format.lower(), out, show)
-    say(f"Wrote {counted(summary.written)} to {out}.")
-    if unlabelled := len(folder.shapes()) - summary.written - len(summary.failures):
-        warn(f"Left out {counted(unlabelled)} with no labels: {command_line('status', run)}")
-    if summary.failures:
-        say(f"Could not write {counted(len(summary.failures))}:")
-        say_failures(summary.failures)
-        raise typer.Exit(1)

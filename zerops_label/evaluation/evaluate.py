@@ -1,6 +1,6 @@
 """Scoring a run against a folder of true labels, one shape at a time."""
 
-import unicodedata
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,33 +8,37 @@ from pathlib import Path
 import numpy as np
 
 from zerops_label.errors import ShapeError, UsageError
+from zerops_label.evaluation.label_files import LabelFiles
 from zerops_label.evaluation.metrics import Scorer
 from zerops_label.evaluation.scores import LeftOut, Scores
-from zerops_label.evaluation.truth import Truth, TruthFolder
-from zerops_label.labels import LabelledShape
+from zerops_label.evaluation.truth import Truth, TruthSet, input_indices
+from zerops_label.inputs.parts import fold, tidy
 from zerops_label.runs import RunFolder
 from zerops_label.runs.progress import OnProgress, reporting
 
 
-def evaluate_run(run: RunFolder, truth: Path, on_progress: OnProgress | None = None) -> Scores:
+def evaluate_run(
+    run: RunFolder, truth: Path, on_progress: OnProgress | None = None, *, level: int | None = None
+) -> Scores:
     """Each shape of the run is either scored or listed in `left_out`."""
-    folder = TruthFolder(truth)
+    sets, damage = _open_truth(truth, level)
+    matches = [(each, {entry.id: each.find(entry) for entry in run.shapes()}) for each in sets if each.keys]
+    truths, truth_keys = max(matches, key=lambda match: len(set(match[1].values()) - {None}))
     status = run.status()
-    truth_keys = {entry.id: folder.find(entry) for entry in run.shapes()}
-    scorer, left_out, notes = Scorer(), [], set[str]()
+    scorer, left_out, notes = Scorer(), [], set(damage)
     for entry in reporting(status.done, on_progress):
         try:
             if (key := truth_keys[entry.id]) is None:
                 raise ShapeError(f"no true labels in {truth}")
-            true, shape = folder.load(key, entry.category), run.load(entry)
+            true, shape = truths.load(key, entry), run.load(entry)
+            inputs = input_indices(true, shape.segmentation, entry.id)
         except ShapeError as error:
             left_out.append(LeftOut(entry.id, str(error)))
             continue
-        _check_lengths(true, folder.files[key], shape, entry.id)
         names = true.part_names if shape.part_names else ()
         # Semantic label -1 picks the appended -1.
-        semantic = np.array([*_positions(shape.part_names, names), -1])[shape.semantic_seg]
-        predicted = (semantic, shape.instance_seg, shape.instance_score)
+        semantic = np.array([*_positions(shape.part_names, names, true.category), -1])[shape.semantic_seg]
+        predicted = (semantic[inputs], shape.instance_seg[inputs], shape.instance_score)
         scorer.add(entry.id, true.category, names, true.semantic, true.instance, *predicted)
         notes.update(_name_notes(true, shape.part_names))
 
@@ -44,32 +48,54 @@ def evaluate_run(run: RunFolder, truth: Path, on_progress: OnProgress | None = N
     if not scores.shapes:
         example = f" For example, {left_out[0].id}: {left_out[0].reason}" if left_out else ""
         raise UsageError(f"No shape of {run.path} can be scored against {truth}.{example}")
-    if unused := folder.files.keys() - truth_keys.values():
-        total = len(folder.files)
+    if unused := set(truths.keys) - set(truth_keys.values()):
+        total = len(truths.keys)
         notes.add(f"The run lacks {len(unused):,} of the truth's {total:,} shapes, such as {min(unused)}.")
     return replace(scores, left_out=left_out, notes=sorted(notes))
 
 
-def _check_lengths(true: Truth, file: str, shape: LabelledShape, shape_id: str) -> None:
-    count = len(shape.segmentation.input_superpoint)
-    for labels in (true.instance, true.semantic):
-        if len(labels) != count:
-            unit = "triangles" if shape.segmentation.is_mesh else "points"
-            raise UsageError(
-                f"{file} has {len(labels):,} labels, but {shape_id} has {count:,} {unit}. "
-                "True labels must match the run's input one for one."
-            )
+def _open_truth(truth: Path, level: int | None) -> tuple[list[TruthSet], list[str]]:
+    """Each kind of true labels that is there, and notes on the files that are damaged."""
+    if not truth.exists():
+        raise UsageError(f"{truth} is not a folder of true labels.")
+    root = truth.resolve()
+    files = [str(root)] if root.is_file() else []
+    for folder, folders, names in os.walk(root, followlinks=True):
+        folders[:] = sorted(name for name in folders if name[0] != ".")
+        files += [f"{folder}/{name}" for name in sorted(names) if name[0] != "."]
+    sets: list[TruthSet] = [LabelFiles(root, files)] if root.is_dir() else []
+    notes = []
+    if shards := [file for file in files if file.lower().endswith((".h5", ".hdf5"))]:
+        from zerops_label.evaluation.partnet_rows import PartNetRows
+
+        sets.append(rows := PartNetRows(shards, level))
+        notes = [str(error) for error in rows.damaged]
+    if not any(each.keys for each in sets):
+        kinds = "<id>.npz, <id>/label.npz, PartNetE's label.npy or PartNet's HDF5"
+        at_level = f" at level {level}" if level else ""
+        raise UsageError(" ".join([f"{truth} holds no true labels{at_level}: no {kinds}.", *notes[:1]]))
+    return sets, notes
 
 
-def _positions(names: Sequence[str], among: Sequence[str]) -> list[int]:
-    """Where each name is in the other list, or -1. Case, spacing and underscores do not count."""
+def _positions(names: Sequence[str], among: Sequence[str], category: str) -> list[int]:
+    """Where each name is in the other list, or -1.
+
+    Case, spacing and underscores do not count, and nor does the category in PartNet's `chair_back`.
+    """
 
     def plain(name: str) -> str:
-        return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
+        return fold(tidy(name.replace("_", " ")))
 
-    exact = {name: position for position, name in enumerate(among)}
-    loose = {plain(name): position for name, position in exact.items()}
-    return [exact.get(name, loose.get(plain(name), -1)) for name in names]
+    def short(name: str) -> str:
+        return plain(name).removeprefix(f"{plain(category)} ")
+
+    positions = [-1] * len(names)
+    for spell in (str, plain, short):
+        free = {spell(name): at for at, name in enumerate(among) if at not in positions}
+        positions = [
+            at if at >= 0 else free.pop(spell(name), -1) for name, at in zip(names, positions, strict=True)
+        ]
+    return positions
 
 
 def _name_notes(true: Truth, names: Sequence[str]) -> Iterator[str]:
@@ -82,5 +108,7 @@ def _name_notes(true: Truth, names: Sequence[str]) -> Iterator[str]:
         (names, true.part_names, "not in the truth, so counted as unnamed"),
         (true.part_names, names, "in the truth but not asked for, so counted as missed"),
     ):
-        if absent := [name for name, at in zip(these, _positions(these, those), strict=True) if at < 0]:
+        if absent := [
+            name for name, at in zip(these, _positions(these, those, true.category), strict=True) if at < 0
+        ]:
             yield f"{true.category}: {remark}: {', '.join(absent)}."

@@ -1,50 +1,138 @@
-"""Exporting a run, one file for each shape."""
+"""Exporting a run: choose the shapes, write them in one format, describe them, and publish it all."""
 
+import json
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, nullcontext
+from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
+from zerops_label.cores import allowed_cores
+from zerops_label.datasets.export_files import SPLITS, card_name, index_name
 from zerops_label.errors import ShapeError, UsageError
-from zerops_label.exporters.folder import ExportFolder
-from zerops_label.exporters.npz import npz_file
-from zerops_label.exporters.ply import ply_file
+from zerops_label.exporters.card import DataCard, describe
+from zerops_label.exporters.folder import exporting_to
+from zerops_label.exporters.options import ExportOptions
+from zerops_label.exporters.selection import ExportShape, Selection
+from zerops_label.exporters.writer import Writer
 from zerops_label.runs import RunFolder, ShapeEntry
+from zerops_label.runs.notes import counted, listed
 from zerops_label.runs.progress import OnProgress, reporting
 
-_ENCODERS: dict[str, Callable[[RunFolder, ShapeEntry], bytes]] = {"npz": npz_file, "ply": ply_file}
-FORMATS = tuple(_ENCODERS)
+# Imported when asked for: the libraries of the others would double a small export's time.
+_WRITERS = {
+    "partnet": ("partnet.writer", "PartNetWriter"),
+    "partnete": ("partnete", "PartNetEWriter"),
+    "npz": ("npz", "NpzWriter"),
+    "ply": ("ply", "PlyWriter"),
+    "glb": ("glb", "GlbWriter"),
+}
+FORMATS = tuple(_WRITERS)
+_MOST_THREADS = 8
+_HUGE = 2_000_000  # labels; such shapes go one at a time, or memory would grow with the threads
 
 
 @dataclass(frozen=True)
 class ExportSummary:
-    written: int
+    splits: dict[str, int]  # shapes written
+    left_out: dict[str, int]  # by reason
     failures: list[tuple[str, str]]  # (id, cause) of the labelled shapes that could not be exported
+    notes: list[str]
+    card: Path
+
+    @property
+    def written(self) -> int:
+        return sum(self.splits.values())
 
 
 def export_run(
-    run: RunFolder, format: str, out: Path, on_progress: OnProgress | None = None
+    run: RunFolder,
+    format: str,
+    out: str | os.PathLike[str],
+    options: ExportOptions | None = None,
+    on_progress: OnProgress | None = None,
 ) -> ExportSummary:
-    """Write `<id>.<format>` for each labelled shape, into a new or empty folder or an earlier export."""
-    if format not in _ENCODERS:
+    """Into a new or empty folder, or an earlier export. If this raises, the folder is as it was."""
+    out, options = Path(out), options or ExportOptions()
+    if format not in _WRITERS:
         raise UsageError(f"There is no format {format!r}. The formats are: {', '.join(FORMATS)}.")
-    entries = run.done()
-    if not entries:
-        raise UsageError(f"{run.path} has no labelled shape to export.")
+    module, name = _WRITERS[format]
+    kind: type[Writer] = getattr(import_module(f"{__package__}.{module}"), name)
+    if options.points and not kind.is_training_set:
+        raise UsageError(f"--points is for partnet and partnete. {format} keeps the whole of each input.")
+    options = replace(options, points=options.points or kind.default_points)
     inside_out = tuple(f"{folder}{os.sep}" for folder in (out.absolute(), out.resolve()))
     if any(entry.file.startswith(inside_out) for entry in run.shapes()):
         raise UsageError(f"{out} holds the run's own input files. Export to another folder.")
 
-    results = {f"{entry.id}.{format}": str(run.stored(entry).naming) for entry in entries}
-    failures = []
+    selection = Selection(run, options, needs_classes=kind.is_training_set)
     try:
-        folder = ExportFolder(out)
-        for entry, (name, result) in zip(reporting(entries, on_progress), results.items(), strict=True):
+        with exporting_to(out, format) as folder, closing(kind(run, selection, options, folder)) as writer:
+            card = DataCard(writer)
+            failures = _write_shapes(writer, card, on_progress)
+            if not card.shapes:
+                raise UsageError(_why_nothing(selection, failures))
+            writer.finish()
+            notes = [*selection.notes, *selection.remember_moves(), *card.notes()]
+            card.write(notes, failures)
+            folder.publish()
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise UsageError(f"Cannot write the export to {out}: {cause}.") from error
+    if folder.edited:
+        notes.append(f"Kept {counted(len(folder.edited), 'file')} that you edited: {listed(folder.edited)}.")
+    splits = {split: card.shapes[split] for split in SPLITS}
+    return ExportSummary(splits, dict(selection.left_out), failures, notes, out / card_name(format, "md"))
+
+
+def _write_shapes(writer: Writer, card: DataCard, on_progress: OnProgress | None) -> list[tuple[str, str]]:
+    selection, one_at_a_time = writer.selection, threading.Lock()
+
+    def prepare(entry: ShapeEntry) -> tuple[ExportShape, Any]:
+        shape = selection.load(entry)
+        with one_at_a_time if len(shape.labelled.segmentation.input_superpoint) > _HUGE else nullcontext():
+            return shape, writer.prepare(shape)
+
+    failures = []
+    with (
+        writer.folder.path(index_name(writer.folder.format)).open("w") as index,
+        closing(_in_order(prepare, selection.entries)) as futures,
+    ):
+        for entry, future in zip(reporting(selection.entries, on_progress), futures, strict=True):
             try:
-                folder.put(name, _ENCODERS[format](run, entry), result)
+                shape, prepared = future.result()
+                line = describe(shape) | writer.add(shape, prepared)
             except ShapeError as error:
                 failures.append((entry.id, str(error)))
-        folder.remove_stale(f".{format}", results)
-    except OSError as error:
-        raise UsageError(f"Cannot write the export to {out}: {error.strerror}.") from error
-    return ExportSummary(len(entries) - len(failures), failures)
+            else:
+                card.add(line)
+                print(json.dumps(line), file=index)
+    return failures
+
+
+def _in_order(
+    work: Callable[[ShapeEntry], Any], entries: Sequence[ShapeEntry]
+) -> Generator[Future, None, None]:
+    """Only a few run ahead of the reader, so that memory does not grow with the shapes."""
+    threads = min(allowed_cores(), _MOST_THREADS)
+    ahead: deque[Future] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            for entry in entries:
+                ahead.append(pool.submit(work, entry))
+                if len(ahead) > threads:
+                    yield ahead.popleft()
+            yield from ahead
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _why_nothing(selection: Selection, failures: list[tuple[str, str]]) -> str:
+    reasons = [f"{count:,} {reason}" for reason, count in selection.left_out.items()]
+    reasons += [f"{len(failures):,} failed, such as {shape_id}: {cause}" for shape_id, cause in failures[:1]]
+    return f"No shape is left to export: {'; '.join(reasons).rstrip('.')}."

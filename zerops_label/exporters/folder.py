@@ -1,86 +1,181 @@
-"""An export's folder. Its marker lists what exports wrote, and nothing else is replaced or removed."""
+"""An export's folder. The files are made out of sight, and take the earlier ones' place together."""
 
+import errno
+import fcntl
 import json
 import os
+import shutil
 import zlib
-from collections import defaultdict
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
+from zerops_label.datasets.export_files import card_name, index_name
 from zerops_label.errors import ShapeError, UsageError
+from zerops_label.inputs.walk import EXPORT_MARKER
 from zerops_label.runs.storage import Storage
 
-MARKER = ".zerops-label-export"
+_UNFINISHED = ".unfinished-export"
+
+Written = dict[str, tuple[int, str]]  # name -> its checksum, and the labels that it was made from
 
 
 class ExportFolder:
-    """The marker has a JSON line for each file: its name, its checksum and the result that it came from."""
+    """The marker lists each format's files with their checksums. No other file is ever moved or removed."""
 
-    def __init__(self, root: Path) -> None:
-        self._storage = Storage(root)
-        self._marker = root / MARKER
-        self._written: defaultdict[str, dict[int, str]] = defaultdict(dict)  # name -> checksum -> result
-        self._fresh: dict[str, int] = {}  # name -> checksum, of this export's files
-        if self._marker.is_file():
-            for line in self._marker.read_bytes().splitlines():
-                with suppress(ValueError, TypeError):  # a kill can cut a line short
-                    name, checksum, result = json.loads(line)
-                    if not Path(name).is_absolute() and ".." not in Path(name).parts:
-                        self._written[name][checksum] = result
-        elif self._storage.sizes():
-            raise UsageError(f"{root} holds other files and is not an export. Give a new or empty folder.")
-        else:
-            self._storage.put(MARKER, b"")
+    def __init__(self, root: Path, format: str, work: Path) -> None:
+        self.format = format
+        self._root, self._new, self._old = root, work / "new", work / "old"
+        self._marker = _read_marker(root)
+        listed = self._marker.get(format, {})
+        self._present = set(_files_below(root))
+        self._ours = {
+            name: listed[name]
+            for name in self._present & listed.keys()
+            if not (root / name).is_symlink() and _checksum(root / name) == listed[name][0]
+        }
+        self.edited = sorted(self._present & listed.keys() - self._ours.keys())
+        self._origins: dict[str, str] = {}
+        self._described_by = [card_name(format, "md"), card_name(format, "json"), index_name(format)]
+        for name in self._described_by:
+            self._require_free(name)
 
-    def put(self, name: str, content: bytes, result: str) -> None:
-        path = self._storage.root / name
-        checksum = zlib.crc32(content)
-        present = self._checksum_of(name)
-        if os.path.lexists(path) and present != checksum and present not in self._written[name]:
-            raise ShapeError(
-                f"{path} is in the way: no export wrote it, or it has been edited. Move it away."
-            )
-        # Listed first, so that a killed export leaves no file that the next would take for the user's.
-        with self._marker.open("ab") as marker:
-            marker.write(_marker_line(name, checksum, result))
-        self._written[name][checksum] = result
+    def path(self, name: str, origin: str = "") -> Path:
+        """Where to write one of the export's files."""
+        self._require_free(name)
+        (self._new / name).parent.mkdir(parents=True, exist_ok=True)
+        self._origins[name] = origin
+        return self._new / name
+
+    def write(self, name: str, content: bytes, origin: str = "") -> None:
         try:
-            if present != checksum:
-                self._storage.put(name, content)
-        except UsageError as error:  # the cause may lie in this one name
-            raise ShapeError(str(error)) from error
-        self._fresh[name] = checksum
+            self.path(name, origin).write_bytes(content)
+        except OSError as error:
+            self._origins.pop(name, None)
+            if error.errno not in (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST):
+                raise
+            raise ShapeError(f"{self._root / name} cannot be written: {error.strerror}.") from error
 
-    def remove_stale(self, suffix: str, current: Mapping[str, str]) -> None:
-        """Remove our files with this suffix, but for those made from their `current` result."""
-        lines = []
-        for name, results in self._written.items():
-            if name.endswith(suffix):
-                checksum = self._fresh.get(name) or self._checksum_of(name)
-                if checksum is None or checksum not in results:
-                    continue
-                if results[checksum] != current.get(name):
-                    self._remove(name)
-                    continue
-                results = {checksum: results[checksum]}
-            lines += [_marker_line(name, *written) for written in results.items()]
-        self._storage.put(MARKER, b"".join(lines))
+    def earlier(self, name: str, origin: str) -> bytes | None:
+        """The earlier export's file, if it was made from the same labels."""
+        same = name in self._ours and self._ours[name][1] == origin
+        return (self._root / name).read_bytes() if same else None
 
-    def _checksum_of(self, name: str) -> int | None:
+    def publish(self) -> None:
+        written = {name: (_checksum(self._new / name, sync=True), by) for name, by in self._origins.items()}
+        Storage(self._new).put(EXPORT_MARKER, json.dumps(self._marker | {self.format: written}).encode())
+        with ThreadPoolExecutor(1) as pool:  # Ctrl-C stops only the main thread
+            pool.submit(self._put_in_place, written).result()
+
+    def _put_in_place(self, written: Written) -> None:
+        others = set(_files_below(self._root)) - self._ours.keys() - {EXPORT_MARKER}
+        if others or self._new.is_relative_to(self._root) or Path.cwd().is_relative_to(self._root):
+            self._move_around(others, written)
+            return
+        if self._root.exists():
+            shutil.copymode(self._root, self._new)
+            self._root.rename(self._old)
+        self._new.rename(self._root)
+
+    def _move_around(self, others: set[str], written: Written) -> None:
+        """Old and new files never lie together, and the card is the first to go and the last to come."""
+        shared = {folder for name in others for folder in _folders_of(name)}
+        leaving, coming = _largest_units(self._ours, shared), _largest_units(written, shared)
+        if blocked := [name for name in coming if name in others or name in shared]:
+            raise _in_the_way(self._root / blocked[0])
+        self._old.mkdir()
+        for number, name in enumerate(sorted(leaving, key=lambda name: name not in self._described_by)):
+            (self._root / name).rename(self._old / str(number))
+        for name in [EXPORT_MARKER, *sorted(coming, key=lambda name: name in self._described_by)]:
+            (self._new / name).rename(self._root / name)
+
+    def _require_free(self, name: str) -> None:
+        for each in (name, *_folders_of(name)):
+            if each in self._present and each not in self._ours:
+                raise _in_the_way(self._root / each)
+
+
+@contextmanager
+def exporting_to(out: Path, format: str) -> Iterator[ExportFolder]:
+    """Nothing in `out` changes until `publish`."""
+    root = out.resolve()
+    if root.is_file():
+        raise UsageError(f"{out} is a file. An export needs a folder.")
+    if not (root / EXPORT_MARKER).exists() and Storage(root).sizes().keys() - {"lost+found"}:
+        raise UsageError(f"{out} holds other files and is not an export. Give a new or empty folder.")
+    # A rename needs both ends on one file system.
+    mounted = str(root) in {each.mountpoint for each in psutil.disk_partitions(all=True)}
+    inside = mounted or (root.exists() and not os.access(root.parent, os.W_OK))
+    work = root / _UNFINISHED if inside else root.with_name(f".{root.name[:50]}{_UNFINISHED}")
+    work.mkdir(parents=True, exist_ok=True)
+    with (work / "lock").open("w") as lock:
         try:
-            with self._storage.open(name) as file:
-                return zlib.crc32(file.read())
-        except OSError:
-            return None
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(f"Another export is writing to {out}.") from None
+        try:
+            for left_by_a_kill in (work / "new", work / "old"):
+                with suppress(FileNotFoundError):
+                    shutil.rmtree(left_by_a_kill)
+            yield ExportFolder(root, format, work)
+        finally:
+            shutil.rmtree(work, ignore_errors=True)
 
-    def _remove(self, name: str) -> None:
-        (self._storage.root / name).unlink()
-        with suppress(OSError):  # stops at the first folder that holds something
-            for folder in Path(name).parents[:-1]:
-                (self._storage.root / folder).rmdir()
+
+def _read_marker(root: Path) -> dict[str, Written]:
+    try:
+        marker = json.loads((root / EXPORT_MARKER).read_bytes())
+        return {
+            format: {name: (checksum, origin) for name, (checksum, origin) in files.items()}
+            for format, files in marker.items()
+        }
+    except FileNotFoundError:
+        return {}
+    except (ValueError, TypeError, AttributeError):
+        raise UsageError(
+            f"{root / EXPORT_MARKER} is damaged, so the export's files cannot be told from yours. "
+            "Give a new folder."
+        ) from None
 
 
-def _marker_line(name: str, checksum: int, result: str) -> bytes:
-    # The line break goes first, so that a line cut short does not spoil the next.
-    return b"\n" + json.dumps([name, checksum, result]).encode()
+def _files_below(root: Path, prefix: str = "") -> Iterator[str]:
+    """Links count as files, and so does `folder/` if it is empty or closed to us."""
+    names = []
+    with suppress(FileNotFoundError, PermissionError), os.scandir(root / prefix) as listing:
+        names = [(entry.name, entry.is_dir(follow_symlinks=False)) for entry in listing]
+    if prefix and not names:
+        yield prefix
+    for name, is_folder in names:
+        if not is_folder:
+            yield prefix + name
+        elif prefix + name != _UNFINISHED:
+            yield from _files_below(root, f"{prefix}{name}/")
+
+
+def _folders_of(name: str) -> list[str]:
+    """The outermost first."""
+    return [name[:position] for position, letter in enumerate(name) if letter == "/"]
+
+
+def _largest_units(names: Iterable[str], shared: set[str]) -> set[str]:
+    """The fewest files and folders to move, so that these files move and no shared folder does."""
+    return {next((each for each in _folders_of(name) if each not in shared), name) for name in names}
+
+
+def _checksum(path: Path, sync: bool = False) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+        if sync:
+            os.fsync(file.fileno())
+    return checksum
+
+
+def _in_the_way(path: Path) -> UsageError:
+    return UsageError(
+        f"{path} is in the way: no export wrote it, or it has been edited. Move it away. Nothing was changed."
+    )

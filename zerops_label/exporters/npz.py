@@ -5,18 +5,23 @@ import zipfile
 
 import numpy as np
 
-from zerops_label.runs import RunFolder, ShapeEntry
+from zerops_label.exporters.selection import ExportShape
+from zerops_label.exporters.writer import FileWriter
 
 
-def npz_file(run: RunFolder, entry: ShapeEntry) -> bytes:
-    shape = run.load(entry)
-    arrays = {
-        "semantic_seg": shape.semantic_seg,
-        "instance_seg": shape.instance_seg,
-        "instance_score": shape.instance_score,
-        "filled_in": shape.filled_in,
-        "part_names": np.array(shape.part_names, str),
-    }
+class NpzWriter(FileWriter):
+    def encode(self, shape: ExportShape) -> bytes:
+        labelled = shape.labelled
+        return npz_file(
+            semantic_seg=labelled.semantic_seg,
+            instance_seg=labelled.instance_seg,
+            instance_score=labelled.instance_score,
+            filled_in=labelled.filled_in,
+            part_names=np.array(labelled.part_names, str),
+        )
+
+
+def npz_file(**arrays: np.ndarray) -> bytes:
     content = io.BytesIO()
     # np.savez_compressed offers no level, and its default is several times slower on labels.
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:

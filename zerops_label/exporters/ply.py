@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from zerops_label.exporters.selection import ExportShape
 from zerops_label.exporters.source import read_source
+from zerops_label.exporters.writer import FileWriter
 from zerops_label.report.palette import part_colours
-from zerops_label.runs import RunFolder, ShapeEntry
 from zerops_label.shapes.shape import Mesh
 
 Columns = dict[str, np.ndarray]  # property -> [N] or, for a list, [N, K]
@@ -18,19 +19,23 @@ _PLY_TYPES = {"uint8": "uchar", "int32": "int", "float32": "float", "float64": "
 _KEYWORD_LETTER = re.compile(r"(?<=end)_(?=header)|(?<=te)x(?=turefile)", re.IGNORECASE)
 
 
-def ply_file(run: RunFolder, entry: ShapeEntry) -> bytes:
-    labelled = run.load(entry)
-    instance = labelled.instance_seg
-    shape = read_source(run, entry, len(instance))
-    labels = dict(zip(("red", "green", "blue"), part_colours(instance).T, strict=True))
-    labels |= {"semantic": labelled.semantic_seg, "instance": instance}
-    if isinstance(shape, Mesh):
-        faces = {"vertex_indices": shape.faces.astype(np.int32)}
-        elements = {"vertex": _coordinates(shape.vertices), "face": faces | labels}
-    else:
-        elements = {"vertex": _coordinates(shape.points) | labels}
+class PlyWriter(FileWriter):
+    def encode(self, shape: ExportShape) -> bytes:
+        labelled = shape.labelled
+        instance = labelled.instance_seg
+        source = read_source(self.run, shape)
+        labels = colour_columns(part_colours(instance))
+        labels |= {"semantic": labelled.semantic_seg, "instance": instance}
+        if isinstance(source, Mesh):
+            faces = {"vertex_indices": source.faces.astype(np.int32)}
+            elements = {"vertex": coordinate_columns(source.vertices), "face": faces | labels}
+        else:
+            elements = {"vertex": coordinate_columns(source.points) | labels}
+        return ply_file(elements, _name_comments(labelled.part_names))
 
-    header = ["ply", "format binary_little_endian 1.0", *_name_comments(labelled.part_names)]
+
+def ply_file(elements: dict[str, Columns], comments: Sequence[str] = ()) -> bytes:
+    header = ["ply", "format binary_little_endian 1.0", *comments]
     tables = []
     for element, columns in elements.items():
         properties, table = _table(columns)
@@ -39,7 +44,11 @@ def ply_file(run: RunFolder, entry: ShapeEntry) -> bytes:
     return b"".join(["\n".join([*header, "end_header\n"]).encode(), *tables])
 
 
-def _coordinates(points: np.ndarray) -> Columns:
+def colour_columns(colours: np.ndarray) -> Columns:
+    return dict(zip(("red", "green", "blue"), colours.T, strict=True))
+
+
+def coordinate_columns(points: np.ndarray) -> Columns:
     return dict(
         zip("xyz", (points if points.dtype == np.float32 else np.asarray(points, float)).T, strict=True)
     )

@@ -16,7 +16,7 @@ _LONGEST_PART = 200  # bytes; disks allow 255, and exports add a suffix
 
 def give_ids(files: Sequence[Found], rows: Sequence[int | None]) -> list[str]:
     """One for each file. A file with rows also owns `<id>/<row>` for each of them."""
-    ids = [_safe(file.name) for file in files]
+    ids = [safe_path(file.name) for file in files]
     keys = [fold(id) for id in ids]
     taken = Counter(keys)
     rivals = defaultdict(list)
@@ -33,7 +33,7 @@ def give_ids(files: Sequence[Found], rows: Sequence[int | None]) -> list[str]:
         group = sorted(rivals[key], key=lambda index: files[index].path)
         for index, name in zip(group, _told_apart([files[index] for index in group]), strict=True):
             ids[index] = next(
-                id for id in _spellings(name) if fold(id) not in taken and fold(id) not in numbered
+                id for id in spellings(name) if fold(id) not in taken and fold(id) not in numbered
             )
             taken[fold(ids[index])] = 1
     return ids
@@ -51,17 +51,17 @@ def _told_apart(group: list[Found]) -> list[str]:
     names = [above[file.base] + file.name for file in group]
     repeats = Counter(map(fold, names))
     return [
-        _safe(name + file.suffix if repeats[fold(name)] > 1 or len(group) == 1 else name)
+        safe_path(name + file.suffix if repeats[fold(name)] > 1 or len(group) == 1 else name)
         for name, file in zip(names, group, strict=True)
     ]
 
 
-def _spellings(name: str) -> Iterator[str]:
+def spellings(name: str) -> Iterator[str]:
     yield name
     yield from (f"{name}~{number}" for number in count(2))
 
 
-def _safe(name: str) -> str:
+def safe_path(name: str) -> str:
     name = _UNSAFE.sub("_", name)
     if "." in name or " " in name:
         name = _UNSAFE_EDGE.sub("_", name)

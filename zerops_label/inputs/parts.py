@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from zerops_label.errors import UsageError
@@ -82,3 +82,15 @@ def parts_for(category: str, table: Mapping[str, Sequence[str]]) -> tuple[str, .
         return tuple(table[category])
     wanted = fold(tidy(category))
     return next((tuple(names) for name, names in table.items() if fold(tidy(name)) == wanted), None)
+
+
+def choose_categories(wanted: Iterable[str], present: Collection[str]) -> list[str]:
+    """The wanted ones in any case, or all if none is wanted, as `present` spells them."""
+    if isinstance(wanted, str):
+        wanted = [wanted]
+    keys = {fold(tidy(name)): name for name in wanted}
+    for key in keys.keys() - {fold(tidy(name)) for name in present}:
+        raise UsageError(
+            f"No shape is in category {keys[key]!r}. There are: {', '.join(sorted(present)[:50])}."
+        )
+    return sorted(name for name in present if not keys or fold(tidy(name)) in keys)

@@ -9,8 +9,10 @@ from zerops_label.inputs.kinds import ARRAYS, GENERAL_TEXT, UNREADABLE_3D, is_sh
 from zerops_label.shapes.readers import READERS
 
 CLOUD_FILE = "pc.ply"
+RUN_MARKER = "zerops-label.json"
+EXPORT_MARKER = ".zerops-label-export"
 _ALWAYS_SHAPES = READERS.keys() - ARRAYS - GENERAL_TEXT
-_OUTPUT_MARKERS = {"zerops-label.json", ".zerops-label-export"}
+_OUTPUT_MARKERS = {RUN_MARKER, EXPORT_MARKER}
 _SYSTEM_FOLDERS = {"__MACOSX", "lost+found", "$RECYCLE.BIN", "System Volume Information", "@eaDir"}
 
 

@@ -1,4 +1,4 @@
-"""Reading a run: its shapes, results, failures and costs."""
+"""A run as the later steps see it: its shapes, results, reviews, failures and costs."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from zerops_label.errors import ShapeError, UsageError
 from zerops_label.labels import LabelledShape, Naming, Segmentation
 from zerops_label.runs.manifest import MANIFEST, Manifest, ShapeEntry, read_manifest
 from zerops_label.runs.records import Cost, read_provenance, read_record
-from zerops_label.runs.results import Keys, Listing, Stored, read_failure
+from zerops_label.runs.results import Keys, Listing, Stored, put_kept_for_training, put_review, read_failure
 from zerops_label.runs.storage import Storage
 from zerops_label.settings import Settings
 
@@ -101,14 +101,40 @@ class RunFolder:
         return status
 
     def load(self, entry: ShapeEntry) -> LabelledShape:
-        """Raises ShapeError if the shape is not done, or its result is damaged."""
+        """The reviewed labels, or else the machine's. Raises ShapeError if they are missing or damaged."""
+        segmentation, naming = self._label_files(entry)
+        return LabelledShape(
+            read_record(self.storage, segmentation, Segmentation), read_record(self.storage, naming, Naming)
+        )
+
+    def load_naming(self, entry: ShapeEntry) -> Naming:
+        return read_record(self.storage, self._label_files(entry)[1], Naming)
+
+    def labels_key(self, entry: ShapeEntry) -> str | None:
+        """Changes whenever the labels that `load` gives do. None if there are none."""
+        return self._listing.newest_review(entry) or self.stored(entry).naming
+
+    def is_reviewed(self, entry: ShapeEntry) -> bool:
+        return self._listing.newest_review(entry) is not None
+
+    def add_review(self, entry: ShapeEntry, reviewed: LabelledShape) -> None:
+        """Store labels that a person has checked, beside the machine's and any earlier review."""
+        put_review(self.storage, entry, reviewed)
+
+    def is_kept_for_training(self, entry: ShapeEntry) -> bool:
+        return self._listing.is_kept_for_training(entry)
+
+    def keep_for_training(self, entry: ShapeEntry) -> None:
+        """Remember that an export trained on this shape against its hash, so that none tests on it."""
+        put_kept_for_training(self.storage, entry)
+
+    def _label_files(self, entry: ShapeEntry) -> tuple[str, str]:
+        if review := self._listing.newest_review(entry):
+            return review, review
         stored = self.stored(entry)
         if not (stored.segmentation and stored.naming):
             raise ShapeError(f"{entry.id} has no result yet.")
-        return LabelledShape(
-            read_record(self.storage, stored.segmentation, Segmentation),
-            read_record(self.storage, stored.naming, Naming),
-        )
+        return stored.segmentation, stored.naming
 
     def input_digest(self, entry: ShapeEntry) -> str | None:
         """The digest of the input as it was segmented, if it was."""

@@ -9,11 +9,12 @@ from typing import Any
 
 from zerops_label.errors import UsageError
 from zerops_label.inputs import ShapeSource
+from zerops_label.inputs.walk import RUN_MARKER
 from zerops_label.runs.records import from_stored
 from zerops_label.runs.storage import Storage
 from zerops_label.settings import DEFAULT_CATEGORY, NamingSettings, SegmentSettings, Settings
 
-MANIFEST = "zerops-label.json"
+MANIFEST = RUN_MARKER
 FORMAT = 1
 MODEL_FIELDS = ("sam", "model")
 

@@ -43,8 +43,9 @@ class Provenance:
     input_digest: str = ""
 
 
-def encode(record: Segmentation | Naming, provenance: Provenance) -> bytes:
-    values = {spec.name: getattr(record, spec.name) for spec in fields(record)}
+def encode(*records: Segmentation | Naming, provenance: Provenance) -> bytes:
+    """One file, from which each of the records can be read."""
+    values = {spec.name: getattr(record, spec.name) for record in records for spec in fields(record)}
     arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
     plain = {name: value for name, value in values.items() if name not in arrays}
     for name in _STORED_AS_STEPS & arrays.keys():
@@ -57,7 +58,8 @@ def encode(record: Segmentation | Naming, provenance: Provenance) -> bytes:
 
 def read_record(storage: Storage, name: str, kind: type[Record]) -> Record:
     with _opened(storage, name) as (header, arrays):
-        stored = {**header["fields"], **{key: arrays[key] for key in arrays if key != _HEADER}}
+        wanted = [spec.name for spec in fields(kind) if spec.name in arrays]
+        stored = {**header["fields"], **{key: arrays[key] for key in wanted}}
         for key in _STORED_AS_STEPS & stored.keys():
             stored[key] = stored[key].cumsum(dtype=stored[key].dtype)
         return from_stored(kind, stored)

@@ -3,22 +3,26 @@
     segments/<shape>.<checksum>.<size>.npz
     names/<shape>.<checksum>.<naming>.<size>.npz
     failures/<shape>.<naming>.json
+    reviews/<input>.<time>.npz
+    training/<id>
 
 <shape> stands for the id, the input's version and the segment settings, and <naming> for the naming
 settings, the category and its part names. The checksum ties a naming to the very segmentation that it
-names, and the size shows up a file that was cut short.
+names, and the size shows up a file that was cut short. <input> stands for the id and the input's version
+alone, so that a review outlives any change of settings.
 """
 
 import json
 import re
+import time
 import zlib
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
 
-from zerops_label.labels import Naming, Segmentation
+from zerops_label.labels import LabelledShape, Naming, Segmentation
 from zerops_label.runs.manifest import Manifest, ShapeEntry, fingerprint
-from zerops_label.runs.records import Provenance, encode
+from zerops_label.runs.records import Cost, Provenance, encode
 from zerops_label.runs.storage import Storage
 
 _NOT_PLAIN = re.compile(r"[^A-Za-z0-9_-]+")
@@ -32,14 +36,16 @@ class Keys:
 
     @classmethod
     def of(cls, entry: ShapeEntry, manifest: Manifest) -> "Keys":
-        readable = _NOT_PLAIN.sub("_", entry.id)[-60:]
-        content = fingerprint(entry.id, entry.version, manifest.segment.fingerprint)
         naming = _naming_key(manifest.naming.fingerprint, entry.category, entry.part_names)
-        return cls(f"{readable}-{content}", naming)
+        return cls(_shape_key(entry.id, entry.version, manifest.segment.fingerprint), naming)
 
     @property
     def failure(self) -> str:
         return f"failures/{self.shape}.{self.naming}.json"
+
+
+def _shape_key(shape_id: str, *more: str) -> str:
+    return f"{_NOT_PLAIN.sub('_', shape_id)[-60:]}-{fingerprint(shape_id, *more)}"
 
 
 @lru_cache(maxsize=4096)
@@ -66,6 +72,14 @@ class Listing:
         self._segments = self._whole_files(storage, "segments")
         self._names = self._whole_files(storage, "names")
         self._failures = {f"failures/{name}" for name in storage.sizes("failures")}
+        self._reviews = {name.split(".")[0]: f"reviews/{name}" for name in sorted(storage.sizes("reviews"))}
+        self._training = storage.sizes("training")
+
+    def newest_review(self, entry: ShapeEntry) -> str | None:
+        return self._reviews.get(_shape_key(entry.id, entry.version)) if self._reviews else None
+
+    def is_kept_for_training(self, entry: ShapeEntry) -> bool:
+        return bool(self._training) and _shape_key(entry.id) in self._training
 
     def find(self, keys: Keys) -> Stored:
         segments, names = self._segments.get(keys.shape, []), self._names.get(keys.shape, [])
@@ -96,7 +110,7 @@ class Listing:
 
 def put_segmentation(storage: Storage, keys: Keys, segmentation: Segmentation, provenance: Provenance) -> str:
     """Returns the file's name."""
-    content = encode(segmentation, provenance)
+    content = encode(segmentation, provenance=provenance)
     name = f"segments/{keys.shape}.{zlib.crc32(content):08x}.{len(content)}.npz"
     storage.put(name, content)
     return name
@@ -105,9 +119,18 @@ def put_segmentation(storage: Storage, keys: Keys, segmentation: Segmentation, p
 def put_naming(
     storage: Storage, keys: Keys, segmentation: str, naming: Naming, provenance: Provenance
 ) -> None:
-    content = encode(naming, provenance)
+    content = encode(naming, provenance=provenance)
     checksum = segmentation.split(".")[1]
     storage.put(f"names/{keys.shape}.{checksum}.{keys.naming}.{len(content)}.npz", content)
+
+
+def put_review(storage: Storage, entry: ShapeEntry, reviewed: LabelledShape) -> None:
+    content = encode(reviewed.segmentation, reviewed.naming, provenance=Provenance(Cost()))
+    storage.put(f"reviews/{_shape_key(entry.id, entry.version)}.{time.time_ns():020d}.npz", content)
+
+
+def put_kept_for_training(storage: Storage, entry: ShapeEntry) -> None:
+    storage.put(f"training/{_shape_key(entry.id)}", b"")
 
 
 def put_failure(storage: Storage, keys: Keys, cause: str) -> None:

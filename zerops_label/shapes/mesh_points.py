@@ -3,11 +3,10 @@
 import numpy as np
 
 from zerops_label.errors import ShapeError
+from zerops_label.shapes.exposure import exposure
 from zerops_label.shapes.shape import Mesh
 
 _EVEN_STEPS = (0.7548776662466927, 0.5698402909980532)  # the powers of the plastic number's inverse
-_DEPTH_MAP_SIDE = 96
-_LOOKS = 12  # each from both ends
 
 
 def draw_on_mesh(
@@ -39,7 +38,7 @@ def draw_on_mesh(
 
     # Exporters often store a face twice, back to back, with a blank reverse. The outer one has the colour.
     if (face != reverse).any():
-        inward = np.bincount(drawn, _exposure(points, normals[face], rng))[drawn] < 0
+        inward = np.bincount(drawn, exposure(points, normals[face], rng))[drawn] < 0
         turned = inward & (face != reverse)
         same_corner = (
             place[mesh.faces[reverse[turned]]][:, :, None] == place[mesh.faces[face[turned]]][:, None]
@@ -66,19 +65,3 @@ def _first_and_last_copy(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     last[which] = np.arange(len(codes))
     order = first.argsort()
     return first[order], last[order]
-
-
-def _exposure(points: np.ndarray, normals: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """[N]: in how many more coarse views each point shows its front than its back."""
-    unit = (points - points.min(axis=0)) / np.linalg.norm(np.ptp(points, axis=0))
-    balance = np.zeros(len(points))
-    for axes in np.linalg.qr(rng.normal(size=(_LOOKS, 3, 3)))[0]:
-        x, y, height = axes @ unit.T
-        cell = ((x - x.min()) * _DEPTH_MAP_SIDE).astype(int) * (_DEPTH_MAP_SIDE + 1)
-        cell += ((y - y.min()) * _DEPTH_MAP_SIDE).astype(int)
-        for sign in (1, -1):
-            highest = np.full(cell.max() + 1, -np.inf)
-            np.maximum.at(highest, cell, sign * height)
-            shown = sign * height > highest[cell] - 0.5 / _DEPTH_MAP_SIDE
-            balance += shown * np.sign(sign * (normals @ axes[2]))
-    return balance

@@ -10,7 +10,7 @@ from zerops_label.shapes.mesh_points import draw_on_mesh
 from zerops_label.shapes.shape import Mesh, PointCloud, Shape
 
 FEWEST_POINTS = 16
-_GREY = 180
+GREY = 180
 _TURN_UP_TO_Y: dict[UpAxis, list[list[int]]] = {
     "y": [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
     "-y": [[1, 0, 0], [0, -1, 0], [0, 0, -1]],
@@ -44,8 +44,7 @@ def sample_shape(shape: Shape, count: int, up: UpAxis | None) -> Sample:
     kept = np.flatnonzero(_near_the_bulk(points))
     points = points[kept]
 
-    centre = (points.min(axis=0) + points.max(axis=0)) / 2
-    radius = np.linalg.norm(points - centre, axis=1).max() or 1.0
+    centre, radius = unit_sphere(points)
     turn = np.array(_TURN_UP_TO_Y[up or shape.up or "y"], np.float64)
     to_input = np.eye(4)
     to_input[:3, :3], to_input[:3, 3] = turn.T * radius, centre
@@ -55,8 +54,15 @@ def sample_shape(shape: Shape, count: int, up: UpAxis | None) -> Sample:
     distinct = _first_of_each(working)
     _require_enough(len(distinct))
     kept = kept[distinct]
-    colours = np.full((len(kept), 3), _GREY, np.uint8) if colours is None else colours[kept]
+    colours = np.full((len(kept), 3), GREY, np.uint8) if colours is None else colours[kept]
     return Sample(working[distinct], colours, source[kept].astype(np.int32), to_input)
+
+
+def unit_sphere(points: np.ndarray) -> tuple[np.ndarray, float]:
+    """The centre of the bounding box, and the largest distance from it, which is how PartNet normalises."""
+    axes = np.ascontiguousarray(points.T)  # NumPy reduces along the short axis many times slower
+    centre = (axes.min(axis=1) + axes.max(axis=1)) / 2
+    return centre, float(np.linalg.norm(axes - centre[:, None], axis=0).max()) or 1.0
 
 
 def _draw_from_cloud(

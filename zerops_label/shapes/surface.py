@@ -27,22 +27,23 @@ def fit_surface(points: np.ndarray, colours: np.ndarray, threads: int) -> Surfac
     neighbours = np.empty(found.shape, np.int32)
     neighbours[tree.indices] = found
     spacing = float(np.quantile(distances[:, -1], 0.7) * np.sqrt(np.pi / _NEIGHBOURS))
-    return Surface(points, colours, _normals(points, neighbours), neighbours[:, 1:], spacing, tree)
+    return Surface(points, colours, fit_normals(points, neighbours), neighbours[:, 1:], spacing, tree)
 
 
-@numba.njit(cache=True, fastmath=True)
-def _normals(points: np.ndarray, neighbourhoods: np.ndarray) -> np.ndarray:
+@numba.njit(cache=True, fastmath=True, nogil=True)
+def fit_normals(points: np.ndarray, neighbourhoods: np.ndarray) -> np.ndarray:
     """The direction of least spread in each neighbourhood.
 
     That is the leading eigenvector of the covariance's adjugate, which a few squarings bring out
     many times faster than a call to LAPACK for each point.
     """
-    normals = np.zeros_like(points)
+    normals = np.zeros((len(neighbourhoods), 3), points.dtype)
     size = neighbourhoods.shape[1]
-    for i in range(len(points)):
+    for i in range(len(neighbourhoods)):
+        k = neighbourhoods[i, 0]
         mx = my = mz = xx = xy = xz = yy = yz = zz = 0.0
         for j in neighbourhoods[i]:
-            x, y, z = points[j, 0] - points[i, 0], points[j, 1] - points[i, 1], points[j, 2] - points[i, 2]
+            x, y, z = points[j, 0] - points[k, 0], points[j, 1] - points[k, 1], points[j, 2] - points[k, 2]
             mx, my, mz = mx + x, my + y, mz + z
             xx, xy, xz, yy, yz, zz = xx + x * x, xy + x * y, xz + x * z, yy + y * y, yz + y * z, zz + z * z
         floor = 1e-5 * (xx + yy + zz) + 1e-15  # points on a line still get a normal

@@ -30,7 +30,7 @@ def read(file: ShapeFile) -> Shape:
         which: tuple[int | slice, ...] = (slice(None),)
         if points.ndim == 3:
             row = _checked_row(file.row, len(points))
-            which = (row, slice(_used_points(content, row, points.shape[1])))
+            which = (row, slice(used_points(content, row, points.shape[1])))
         has_colours = colours is not None and colours.shape in [
             (*points.shape[:-1], width) for width in (3, 4)
         ]
@@ -39,8 +39,11 @@ def read(file: ShapeFile) -> Shape:
 
 def _dataset(file: h5py.File, names: tuple[str, ...]) -> h5py.Dataset | None:
     name = find_name(file, names)
-    if name is None:
-        return None
+    return stored_dataset(file, name) if name else None
+
+
+def stored_dataset(file: h5py.File, name: str) -> h5py.Dataset:
+    """Refuses a link, which could lead to any other file."""
     dataset = file[name] if isinstance(file.get(name, getlink=True), h5py.HardLink) else None
     if not isinstance(dataset, h5py.Dataset) or dataset.is_virtual or dataset.external:
         raise ShapeError(f"{name!r} is not a dataset stored in this file")
@@ -67,7 +70,7 @@ def _checked_row(row: int | None, count: int) -> int:
     return row
 
 
-def _used_points(file: h5py.File, row: int, room: int) -> int:
+def used_points(file: h5py.File, row: int, room: int) -> int:
     counts = _dataset(file, ("datanum",))
     used = room if counts is None else int(counts[row].item())
     if not 0 <= used <= room:

@@ -1,0 +1,1 @@
+"""Reading labelled sets, ours or other people's. Only `torch_dataset` imports torch."""

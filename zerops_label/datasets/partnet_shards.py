@@ -1,0 +1,182 @@
+"""Reads PartNet's four kinds of HDF5 shard, a row at a time."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from zerops_label.datasets.export_files import read_json
+from zerops_label.datasets.partnet_layout import (
+    LEAVES,
+    MASKS,
+    ONE_HOT,
+    SEMANTIC,
+    SOURCES,
+    Classes,
+    category_folder,
+    label_ids_name,
+    read_classes,
+)
+from zerops_label.errors import ShapeError
+from zerops_label.shapes.readers.hdf5 import stored_dataset, used_points
+from zerops_label.shapes.readers.limits import check_points
+
+# The datasets that a row's labels come from, for each kind. Those that tell most come first.
+_LABELS = {
+    LEAVES: ("label",),
+    MASKS: ("gt_mask", "gt_mask_label", "gt_mask_valid"),
+    ONE_HOT: ("insseg_one_hot", "semseg_one_hot"),
+    SEMANTIC: ("label_seg",),
+}
+_WITH_LEVEL = re.compile(r"(.+)-(\d+)")
+_SIGNS_OF_DAMAGE = (OSError, ValueError, LookupError, TypeError, RuntimeError, OverflowError)
+
+
+@dataclass(frozen=True)
+class Row:
+    points: np.ndarray  # [N, 3]
+    semantic: np.ndarray  # [N] int, index into the class names, -1 for other
+    instance: np.ndarray  # [N] int, from 0 with no gap, -1 for none
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Holds no open file, so that it can go to another process."""
+
+    path: Path
+    kind: str
+    rows: int
+    category_folder: str
+    level: int
+    classes: Classes | None  # None where there is no label-id file
+
+    @property
+    def split(self) -> str:
+        return self.path.stem.rpartition("-")[0]
+
+    @cached_property
+    def ids(self) -> np.ndarray:
+        """[B, 2] text: each row's anno_id and model_id. Empty if the shard has no JSON."""
+        with self._blamed():
+            records = read_json(self._json) if self._json.is_file() else []
+            return np.array([(each.get("anno_id", ""), each.get("model_id", "")) for each in records], str)
+
+    def read(self, row: int) -> Row:
+        """Raises ShapeError."""
+        if self.kind == SEMANTIC:
+            points, classes = self.arrays(row, "data", "label_seg")
+            return Row(points, classes.astype(np.int64) - 1, np.full(len(points), -1))
+        points, *labels = self.arrays(row, "pts", *_LABELS[self.kind])
+        with self._blamed():
+            if self.kind == LEAVES:
+                instance, semantic = self._of_leaves(row, *labels)
+            elif self.kind == ONE_HOT:
+                instance, semantic = map(_position_of_true, labels)
+            else:
+                masks, mask_class, valid = labels
+                instance = _position_of_true(masks.T.astype(bool) & valid.astype(bool))
+                semantic = np.append(mask_class.astype(np.int64), -1)[instance]
+        without_gaps = np.unique(np.append(instance, -1), return_inverse=True)[1][:-1] - 1
+        return Row(points, semantic, without_gaps)
+
+    def arrays(self, row: int, *names: str) -> list[np.ndarray]:
+        """One row of each dataset."""
+        with self._blamed():
+            return _read_row(self.path, row, names)
+
+    def sources(self, row: int) -> tuple[np.ndarray, int] | None:
+        """In our own exports: the input point or triangle of each point, and how many the input has."""
+        if not (path := self._twin(SOURCES)).is_file():
+            return None
+        with self._blamed():
+            index, size = _read_row(path, row, ("source_index", "source_size"))
+        return index, int(size)
+
+    def _of_leaves(self, row: int, leaf: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        leaves, which = np.unique(leaf, return_inverse=True)
+        labels = {each: (instance, name) for each, instance, name in self._leaf_tables[row].tolist()}
+        instance, semantic = np.array([labels.get(each, (-1, -1)) for each in leaves.tolist()]).T
+        return instance[which], semantic[which]
+
+    @cached_property
+    def _leaf_tables(self) -> list[np.ndarray]:
+        """For each row, [L, 3]: a leaf id, its instance and its class. Far smaller than the JSON."""
+        if self.classes is None:
+            name = label_ids_name(self.category_folder, self.level)
+            raise ShapeError(f"its classes are in {name}, which is in none of the four folders above it")
+        number = {path: position for position, path in enumerate(self.classes.paths)}
+        tables = []
+        for record in read_json(self._json):
+            entries = [entry for entry in record["ins_seg"] if entry["part_name"] in number]
+            table = [
+                (leaf, instance, number[entry["part_name"]])
+                for instance, entry in enumerate(entries)
+                for leaf in entry["leaf_id_list"]
+            ]
+            tables.append(np.array(table, np.int32))
+        if len(tables) != self.rows:
+            raise ShapeError(f"it has {self.rows:,} rows, and {self._json.name} has {len(tables):,}")
+        return tables
+
+    @property
+    def _json(self) -> Path:
+        return (self._twin(LEAVES) if self.kind == SEMANTIC else self.path).with_suffix(".json")
+
+    def _twin(self, kind: str) -> Path:
+        """The file of another kind that has the same shapes."""
+        root = self.path.parent.parent.parent
+        return root / category_folder(kind, self.category_folder, self.level) / self.path.name
+
+    @contextmanager
+    def _blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except (*_SIGNS_OF_DAMAGE, AttributeError) as error:
+            raise _unreadable(self.path, error) from error
+
+
+def open_shards(paths: Iterable[Path], level: int | None = None) -> tuple[list[Shard], list[ShapeError]]:
+    """The files that hold labels, the coarsest level and the fullest kind first, and the damaged ones."""
+    classes_of = cache(read_classes)
+    shards, damaged = [], []
+    for path in paths:
+        try:
+            with h5py.File(path, "r", locking=False) as file:
+                kind = next((kind for kind, names in _LABELS.items() if names[0] in file), None)
+                rows = len(file[_LABELS[kind][0]]) if kind else 0
+        except _SIGNS_OF_DAMAGE as error:
+            damaged.append(_unreadable(path, error))
+            continue
+        named = None if kind == LEAVES else _WITH_LEVEL.fullmatch(path.parent.name)
+        category, own_level = (named[1], int(named[2])) if named else (path.parent.name, level or 1)
+        if kind and level in (None, own_level):
+            classes = classes_of(path.parent, category, own_level)
+            shards.append(Shard(path, kind, rows, category, own_level, classes))
+    shards.sort(key=lambda shard: (shard.level, list(_LABELS).index(shard.kind), shard.path))
+    return shards, damaged
+
+
+def _read_row(path: Path, row: int, names: Iterable[str]) -> list[np.ndarray]:
+    with h5py.File(path, "r", locking=False) as file:
+        arrays = []
+        for name in names:
+            dataset = stored_dataset(file, name)
+            check_points(dataset.size // len(dataset))
+            arrays.append(dataset[row])
+        if "data_num" not in file:
+            return arrays
+        return [array[: used_points(file, row, len(array))] for array in arrays]
+
+
+def _position_of_true(one_hot: np.ndarray) -> np.ndarray:
+    return np.where(one_hot.any(axis=1), one_hot.argmax(axis=1), -1)
+
+
+def _unreadable(path: Path, error: Exception) -> ShapeError:
+    cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
+    return ShapeError(f"{path} cannot be read as PartNet labels: {cause}.")

@@ -1,0 +1,118 @@
+"""One shape as a row of every dataset."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from zerops_label.datasets.partnet_layout import LEAVES, MASKS, ONE_HOT, SEMANTIC, SOURCES
+from zerops_label.exporters.cloud import Cloud, draw_points
+from zerops_label.exporters.frame import Frame
+from zerops_label.exporters.partnet.datafile import Chunk
+from zerops_label.exporters.selection import ExportShape
+from zerops_label.shapes.normals import outward_normals
+from zerops_label.shapes.sampling import unit_sphere
+
+SLOTS = 200
+_STRAY = 2  # radii from the shape's centre
+_SURFACE_POINTS = 30_000  # that normals are fitted to
+
+
+@dataclass(frozen=True)
+class Row:
+    chunks: dict[str, dict[str, Chunk]]  # kind of file -> dataset -> content
+    parts: np.ndarray  # [P] int, those that have points
+    instances: np.ndarray  # [I] int, the parts that have slots, in order
+    instance_class: np.ndarray  # [I] int
+    instance: np.ndarray  # [N] int16, index into those, -1 for none
+
+
+def leaf_id(part: np.ndarray) -> np.ndarray:
+    """Node 0 of a shape's tree is its root."""
+    return (part + 1).astype(np.int32)
+
+
+def make_row(shape: ExportShape, whole: Cloud, count: int) -> Row:
+    labelled = shape.labelled
+    whole = _without_strays(shape, whole)
+    drawn = draw_points(whole.part, count)
+    if len(drawn) < count:
+        shape.remarks.append(f"has fewer than {count:,} points, so its points repeat")
+    cloud = whole[np.resize(drawn, count)]
+    origin, scale = unit_sphere(cloud.points.astype(np.float64))
+    frame = replace(Frame.near_input(labelled.segmentation), origin=origin, scale=scale)
+    points = frame.apply(cloud.points)
+    surface = np.random.default_rng(0).choice(len(whole), min(len(whole), max(count, _SURFACE_POINTS)), False)
+    normals = outward_normals(points[: len(drawn)], frame.apply(whole.points.take(surface, axis=0)))
+
+    part_name = labelled.naming.part_name
+    sizes = np.bincount(cloud.part, minlength=len(part_name))
+    instances = _parts_with_slots(shape, sizes)
+    number = np.full(len(part_name), -1, np.int16)
+    number[instances] = np.arange(len(instances))
+    instance, instance_class = number[cloud.part], part_name[instances]
+    is_other = instance < 0
+
+    pts = Chunk.of(points)
+    arrays: dict[str, dict[str, np.ndarray]] = {
+        SEMANTIC: {
+            "data_num": np.array(len(drawn), np.int32),
+            "label_seg": part_name.astype(np.int32)[cloud.part] + 1,
+        },
+        LEAVES: {
+            "nor": np.resize(normals, points.shape),
+            "rgb": cloud.colours,
+            "opacity": np.ones(count, np.float32),
+            "label": leaf_id(cloud.part),
+        },
+        ONE_HOT: {
+            "semseg_one_hot": _one_hot(np.append(instance_class, -1)[instance], len(labelled.part_names)),
+            # PartNet's own script leaves slot 0 empty in a shape that has unlabelled points.
+            "insseg_one_hot": _one_hot(np.where(is_other, -1, instance + is_other.any()), SLOTS),
+        },
+        MASKS: {
+            "gt_mask": _one_hot(instance, SLOTS, transposed=True),
+            "gt_mask_label": np.pad(instance_class.astype(np.uint8), (0, SLOTS - len(instances))),
+            "gt_mask_valid": np.arange(SLOTS) < len(instances),
+            "gt_mask_other": is_other,
+        },
+        SOURCES: {
+            "source_index": cloud.source_index,
+            "source_size": np.array(len(labelled.segmentation.input_superpoint), np.int32),
+            "to_source": frame.to_source,
+        },
+    }
+    chunks = {
+        kind: {name: Chunk.of(array) for name, array in named.items()} for kind, named in arrays.items()
+    }
+    chunks[SEMANTIC]["data"] = chunks[LEAVES]["pts"] = chunks[ONE_HOT]["pts"] = chunks[MASKS]["pts"] = pts
+    return Row(chunks, np.flatnonzero(sizes), instances, instance_class, instance)
+
+
+def _without_strays(shape: ExportShape, cloud: Cloud) -> Cloud:
+    """Labelling passed over these too. Normalised with them, the shape would shrink to a dot."""
+    to_input = shape.labelled.segmentation.to_input
+    reach = _STRAY * np.abs(to_input[:3, :3]).max()
+    is_near = np.ones(len(cloud), bool)
+    for axis, centre in zip(cloud.points.T, to_input[:3, 3], strict=True):
+        is_near &= (axis >= centre - reach) & (axis <= centre + reach)
+    if is_near.all():
+        return cloud
+    shape.remarks.append("has stray points far from the rest, which are left out")
+    return cloud[np.flatnonzero(is_near)]
+
+
+def _parts_with_slots(shape: ExportShape, sizes: np.ndarray) -> np.ndarray:
+    named = np.flatnonzero((sizes > 0) & (shape.labelled.naming.part_name >= 0))
+    if len(named) + (len(named) < np.count_nonzero(sizes)) <= SLOTS:
+        return named
+    shape.remarks.append(
+        f"has too many instances, so all but its {SLOTS - 1} largest are `other` as instances"
+    )
+    return np.sort(named[np.argsort(-sizes[named], kind="stable")[: SLOTS - 1]])
+
+
+def _one_hot(labels: np.ndarray, width: int, transposed: bool = False) -> np.ndarray:
+    table = np.zeros((width, len(labels)) if transposed else (len(labels), width), bool)
+    labelled = np.flatnonzero(labels >= 0)
+    (table.T if transposed else table)[labelled, labels[labelled]] = True
+    return table
