@@ -31,8 +31,15 @@ def grow_groups(matcher: MaskMatcher, settings: SegmentSettings) -> torch.Tensor
 def connected_groups(members: torch.Tensor, graph: SuperpointGraph) -> torch.Tensor:
     """Each sizeable connected piece as a group: one mask over two wheels gives two, and specks go."""
     inside = members.bool().cpu().numpy()
-    piece = graph.pieces(inside)
-    size = np.bincount(piece.ravel(), (inside * graph.area).ravel())[piece]
-    row, column = np.nonzero(size > _LEAST_PIECE * size.max(axis=1, keepdims=True))
-    ids, first = np.unique(piece[row, column], return_index=True)
-    return torch.as_tensor(piece[row[first]] == ids[:, None], device=members.device).float()
+    row, column = np.divmod(np.flatnonzero(inside), inside.shape[1])
+    piece = graph.pieces(inside)[row, column]
+    ids = np.unique(piece)
+    piece = ids.searchsorted(piece)
+    size, group = np.bincount(piece, graph.area[column]), ids // inside.shape[1]
+    largest = np.zeros(len(inside))
+    np.maximum.at(largest, group, size)
+    is_kept = size > _LEAST_PIECE * largest[group]
+    # The specks all go to one last row, which is dropped.
+    groups = np.zeros((is_kept.sum() + 1, inside.shape[1]), bool)
+    groups[np.where(is_kept, is_kept.cumsum() - 1, -1)[piece], column] = True
+    return torch.as_tensor(groups[:-1], device=members.device).float()

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
+import numba
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
-from zerops_label.shapes.superpoints import graph_edges
+from zerops_label.shapes.superpoints import find_root, graph_edges
 from zerops_label.shapes.surface import Surface
 
 
@@ -22,13 +21,24 @@ class SuperpointGraph:
     def pieces(self, labels: np.ndarray) -> np.ndarray:
         """[K, S] labellings -> [K, S] ids, distinct across rows, of their connected pieces.
 
-        A superpoint labelled 0 is a piece of its own.
+        An id is the flat position of the piece's first superpoint. One labelled 0 is a piece of its own.
         """
-        first, second = labels[:, self.edges[0]], labels[:, self.edges[1]]
-        row, edge = np.nonzero((first == second) & (first != 0))
-        ends = self.edges[:, edge] + row * labels.shape[1]
-        links = coo_array((np.ones(len(edge), bool), tuple(ends)), shape=(labels.size, labels.size))
-        return connected_components(links, directed=False)[1].reshape(labels.shape)
+        return _pieces(labels, self.edges)
+
+
+@numba.njit(cache=True)
+def _pieces(labels: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    parent = np.arange(labels.size).astype(np.int32)
+    for row, label in enumerate(labels):
+        start = row * len(label)
+        for edge in range(edges.shape[1]):
+            first, second = edges[0, edge], edges[1, edge]
+            if label[first] and label[first] == label[second]:
+                a, b = find_root(parent, start + first), find_root(parent, start + second)
+                parent[max(a, b)] = min(a, b)
+    for node in range(len(parent)):
+        parent[node] = parent[parent[node]]  # a parent comes before its children
+    return parent.reshape(labels.shape)
 
 
 def build_graph(surface: Surface, superpoint: np.ndarray) -> SuperpointGraph:

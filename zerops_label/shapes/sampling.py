@@ -42,7 +42,7 @@ def sample_shape(shape: Shape, count: int, up: UpAxis | None) -> Sample:
     points, colours, source = drawn
     _require_enough(len(points))
     kept = np.flatnonzero(_near_the_bulk(points))
-    points = points[kept]
+    points = points.take(kept, axis=0)
 
     centre, radius = unit_sphere(points)
     turn = np.array(_TURN_UP_TO_Y[up or shape.up or "y"], np.float64)
@@ -81,14 +81,17 @@ def finite_rows(points: np.ndarray) -> np.ndarray:
 
 def _near_the_bulk(points: np.ndarray) -> np.ndarray:
     """A few stray returns far from the object would shrink it to a dot in every view."""
-    low, high = np.quantile(points, [0.005, 0.995], axis=0, method="nearest")
+    axes = np.ascontiguousarray(points.T)
+    low, high = np.quantile(axes, [0.005, 0.995], axis=1, method="nearest", keepdims=True)
     margin = (high - low).max() / 2
-    return ((points >= low - margin) & (points <= high + margin)).all(axis=1)
+    return ((axes >= low - margin) & (axes <= high + margin)).all(axis=0)
 
 
 def _first_of_each(points: np.ndarray) -> np.ndarray:
     bits = points.view(np.uint16).astype(np.int64)
-    return np.sort(np.unique(bits[:, 0] << 32 | bits[:, 1] << 16 | bits[:, 2], return_index=True)[1])
+    codes = bits[:, 0] << 32 | bits[:, 1] << 16 | bits[:, 2]
+    order = codes.argsort()  # np.unique would sort stably, which takes five times as long
+    return np.sort(np.minimum.reduceat(order, np.flatnonzero(np.diff(codes[order], prepend=-1))))
 
 
 def _require_enough(count: int) -> None:

@@ -48,27 +48,22 @@ def _merge(mean: np.ndarray, edges: np.ndarray, target: int) -> np.ndarray:
     clusters, live_edges = points, len(edges)
     while clusters > target:
         cheapest = np.full(points, 1e30, np.float32)
-        kept = 0
+        live_edges = _join_roots(parent, edges[:live_edges])
         for edge in range(live_edges):
-            a, b = _root(parent, edges[edge, 0]), _root(parent, edges[edge, 1])
-            if a == b or (kept and edges[kept - 1, 0] == a and edges[kept - 1, 1] == b):
-                continue
-            edges[kept, 0], edges[kept, 1] = a, b
-            kept += 1
+            a, b = edges[edge, 0], edges[edge, 1]
             cost = _ward_cost(mean, size, a, b)
             if cost < cheapest[a]:
                 cheapest[a], partner[a] = cost, b
             if cost < cheapest[b]:
                 cheapest[b], partner[b] = cost, a
-        live_edges = kept
-        if kept == 0:
+        if live_edges == 0:
             break
         candidates = np.flatnonzero(cheapest < 1e30)
         candidates = candidates[np.argsort(cheapest[candidates])]
         candidates = candidates[: max(1, int(2 * _MERGED_EACH_ROUND * len(candidates)))]
         limit = cheapest[candidates[-1]] * 1.001 + 1e-12
         for candidate in candidates:
-            a, b = _root(parent, candidate), _root(parent, partner[candidate])
+            a, b = find_root(parent, candidate), find_root(parent, partner[candidate])
             if a != b and clusters > target and _ward_cost(mean, size, a, b) <= limit:
                 share = size[b] / (size[a] + size[b])
                 for k in range(mean.shape[1]):
@@ -77,8 +72,23 @@ def _merge(mean: np.ndarray, edges: np.ndarray, target: int) -> np.ndarray:
                 parent[b] = a
                 clusters -= 1
     for point in range(points):
-        parent[point] = _root(parent, point)
+        parent[point] = find_root(parent, point)
     return parent
+
+
+@numba.njit(cache=True)
+def _join_roots(parent: np.ndarray, edges: np.ndarray) -> int:
+    """Moves the edges onto their clusters' roots, and counts those left without loops and most repeats."""
+    for point in range(len(parent)):
+        parent[point] = find_root(parent, point)
+    recent = np.full((len(parent), 8), -1, np.int32)
+    kept = 0
+    for edge in range(len(edges)):
+        a, b = parent[edges[edge, 0]], parent[edges[edge, 1]]
+        edges[kept, 0], edges[kept, 1] = a, b
+        kept += (a != b) & (recent[a, b & 7] != b)  # a branch here would mostly be mispredicted
+        recent[a, b & 7] = b
+    return kept
 
 
 @numba.njit(inline="always")
@@ -90,7 +100,7 @@ def _ward_cost(mean: np.ndarray, size: np.ndarray, a: int, b: int) -> float:
 
 
 @numba.njit(inline="always")
-def _root(parent: np.ndarray, node: int | np.integer) -> int:
+def find_root(parent: np.ndarray, node: int | np.integer) -> int:
     while parent[node] != node:
         parent[node] = parent[parent[node]]
         node = parent[node]
