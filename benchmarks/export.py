@@ -25,7 +25,7 @@ from zerops_label.runs.storage import Storage
 @dataclass(frozen=True)
 class Usage:
     seconds: float
-    core_seconds: float
+    cores: float
     peak_memory: int
 
 
@@ -50,7 +50,8 @@ def time_export(run: Path, out: Path) -> Usage:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"The export of {run} failed.")
-    return Usage(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+    seconds = time.perf_counter() - start
+    return Usage(seconds, (usage.ru_utime + usage.ru_stime) / seconds, usage.ru_maxrss * 1024)
 
 
 def time_h5py(export: Path, scratch: Path) -> float:
@@ -87,7 +88,7 @@ def main() -> None:
         size = sum(path.stat().st_size for path in out.rglob("*"))
         alone = time_h5py(out, Path(scratch, "copy.h5"))
     print(f"{size / count / 1e6:.2f} MB a shape. h5py alone takes {alone:.1f} s.")
-    print(f"The export has {alone / ours.seconds:.2f}x its speed, and {alone / ours.core_seconds:.2f}x by CPU time.")
+    print(f"The export has {alone / ours.seconds:.2f}x its speed, with {ours.cores:.1f} cores busy.")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from zerops_label.runs.manifest import Manifest, write_manifest
 from zerops_label.runs.records import Provenance
 from zerops_label.runs.results import Keys, put_failure, put_naming, put_segmentation
 from zerops_label.runs.storage import Storage
+from zerops_label.shapes.sampling import unit_sphere
 
 
 def labelled(
@@ -22,15 +23,17 @@ def labelled(
     superpoint = np.where(instance < 0, -1, 2 * instance + (0 if filled is None else filled)).astype(np.int16)
     working = np.flatnonzero(instance >= 0)
     points = np.random.default_rng(0).normal(size=(len(instance), 3)) if points is None else points
-    points = points[working] - (points[working].min(axis=0) + points[working].max(axis=0)) / 2
+    centre, radius = unit_sphere(points[working].astype(float))
+    to_input = np.diag([radius, radius, radius, 1])
+    to_input[:3, 3] = centre
     colours = np.full((len(instance), 3), 128, np.uint8) if colours is None else colours
     scores = np.full(parts, 0.5, np.float32) if scores is None else np.array(scores, np.float32)
     segmentation = Segmentation(
-        points=(points / max(np.linalg.norm(points, axis=1).max(), 1e-9)).astype(np.float16),
+        points=((points[working] - centre) / radius).astype(np.float16),
         colours=colours[working],
         superpoint=superpoint[working],
         source_index=working.astype(np.int32),
-        to_input=np.eye(4),
+        to_input=to_input,
         is_mesh=is_mesh,
         input_superpoint=superpoint,
         seen=np.tile([True, False], parts),
@@ -51,6 +54,19 @@ class Made:
     category: str = "Object"
     path: Path = Path("/shapes/absent.ply")
     row: int | None = None
+
+
+def made_cloud(folder, shape_id, sizes, part_name, names=(), *, category="Chair", seed=0, **more):
+    """A cloud in a file, with parts of these sizes in shuffled order. Each part is a blob of its own."""
+    rng = np.random.default_rng(seed)
+    instance = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    points = 7 + 3 * rng.normal(size=(len(sizes), 3))[instance] + rng.normal(size=(len(instance), 3))
+    colours = rng.integers(256, size=points.shape, dtype=np.uint8)
+    path = folder / "inputs" / f"{shape_id}.npz"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    np.savez(path, points=points, colours=colours)
+    result = labelled(instance, part_name, names, points=points, colours=colours, **more)
+    return Made(shape_id, result, category, path)
 
 
 def make_run(folder, shapes):

@@ -7,6 +7,7 @@ from zerops_label.errors import ShapeError, UsageError
 from zerops_label.settings import NamingSettings, SegmentSettings, Settings
 
 if TYPE_CHECKING:
+    from zerops_label.datasets.torch_dataset import PartDataset
     from zerops_label.labels import LabelledShape
     from zerops_label.pipeline import Labeller
 
@@ -14,6 +15,7 @@ __all__ = [
     "LabelledShape",
     "Labeller",
     "NamingSettings",
+    "PartDataset",
     "SegmentSettings",
     "Settings",
     "ShapeError",
@@ -21,7 +23,7 @@ __all__ = [
 ]
 
 # Imported on first use: torch takes seconds, and an actor sets its thread counts before NumPy loads.
-_HEAVY = {"LabelledShape": "labels", "Labeller": "pipeline"}
+_HEAVY = {"LabelledShape": "labels", "Labeller": "pipeline", "PartDataset": "datasets.torch_dataset"}
 
 
 def __getattr__(name: str) -> Any:

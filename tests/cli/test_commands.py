@@ -116,6 +116,15 @@ def test_report_export_and_eval_show_progress_on_stderr(run, tmp_path, monkeypat
         assert " left" not in out
 
 
+@pytest.mark.parametrize("format", ["partnet", "partnete"])
+def test_a_training_set_of_real_labels_scores_full_marks_as_truth(run, tmp_path, format):
+    options = ["--points", "2048", "--split", "100/0/0", "--categories", "chair, teapot"]
+    process = call("export", run, "--format", format, "--out", tmp_path / "set", *options)
+    assert "2 train, 0 val, 0 test" in process.stdout and "in other categories" in process.stderr
+    scores = json.loads(call("eval", run, "--truth", tmp_path / "set", "--json").stdout)
+    assert (scores["shapes"], scores["average_iou"], scores["miou"], scores["map50"]) == (2, 100, 100, 100)
+
+
 def test_rename_keeps_the_parts(run):
     before, segments = instances(run), sorted((run / "segments").iterdir())
     shutil.rmtree(run / "examples")
@@ -150,6 +159,8 @@ def test_an_export_scores_full_marks_as_truth(run, tmp_path):
         ("demo --out SHAPES", "is not a run"),
         ("status SHAPES", "not a run folder"),
         ("export RUN --format fbx --out nowhere", "no format 'fbx'"),
+        ("export RUN --format partnet --out nowhere --split 80/20", "--split is"),
+        ("export RUN --format partnet --out nowhere --reviewed-only", "not reviewed"),
     ],
 )
 def test_a_wrong_call_says_why_and_loses_nothing(run, words, message):

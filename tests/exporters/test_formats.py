@@ -10,6 +10,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.made_runs import Made, labelled, make_run
+from zerops_label.errors import UsageError
 from zerops_label.examples import write_examples
 from zerops_label.exporters import export_run
 from zerops_label.report.palette import NO_PART_COLOUR, PALETTE, part_colours
@@ -112,10 +113,12 @@ def test_a_source_that_goes_missing_does_not_cost_its_current_export(tmp_path):
     export_run(run, "ply", tmp_path / "out")
     renamed = make_run(tmp_path / "renamed", [cloud(tmp_path, names=("arm", "back"))])
     shape.path.unlink()
-    assert len(export_run(run, "ply", tmp_path / "out").failures) == 1
-    assert (tmp_path / "out" / "cloud.ply").exists()
-    assert len(export_run(renamed, "ply", tmp_path / "out").failures) == 1
-    assert not (tmp_path / "out" / "cloud.ply").exists()
+    earlier = (tmp_path / "out" / "cloud.ply").read_bytes()
+    assert "from the earlier export" in export_run(run, "ply", tmp_path / "out").notes[-1]
+    assert (tmp_path / "out" / "cloud.ply").read_bytes() == earlier
+    with pytest.raises(UsageError, match=r"1 failed, such as cloud: .* is missing"):
+        export_run(renamed, "ply", tmp_path / "out")
+    assert (tmp_path / "out" / "cloud.ply").read_bytes() == earlier
 
 
 def test_256_parts_have_256_colours():

@@ -45,7 +45,11 @@ class _Inert:
         self.state = state
 
 
-class _Unpickler(pickle._Unpickler):  # the C one takes gigabytes if a single memo index says so
+class _Unpickler(pickle._Unpickler):
+    """A few bytes can make the C unpickler take gigabytes, and this one too with protocol 5's bytearray."""
+
+    dispatch = pickle._Unpickler.dispatch.copy()
+    del dispatch[pickle.BYTEARRAY8[0]]
     _ALLOWED = frozenset(
         [("numpy", "ndarray"), ("numpy", "dtype"), ("_codecs", "encode")]
         + [("numpy.core.multiarray", name) for name in ("_reconstruct", "scalar")]

@@ -99,7 +99,7 @@ class Selection:
         self.entries = kept
 
     def _split(self, how: str) -> dict[str, str]:
-        if (folder := Path(how).expanduser()).is_dir():
+        if how and (folder := Path(how).expanduser()).is_dir():
             splits, self.notes = split_by_lists(folder, self._run.shapes())
             self.wanted_splits = tuple(filter(set(splits.values()).__contains__, SPLITS))
             return splits

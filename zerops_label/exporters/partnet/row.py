@@ -45,7 +45,7 @@ def make_row(shape: ExportShape, whole: Cloud, count: int) -> Row:
     normals = outward_normals(points[: len(drawn)], frame.apply(whole.points.take(surface, axis=0)))
 
     part_name = labelled.naming.part_name
-    sizes = np.bincount(cloud.part, minlength=len(part_name))
+    sizes = np.bincount(cloud.part[: len(drawn)], minlength=len(part_name))
     instances = _parts_with_slots(shape, sizes)
     number = np.full(len(part_name), -1, np.int16)
     number[instances] = np.arange(len(instances))
