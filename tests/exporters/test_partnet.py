@@ -8,6 +8,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+import trimesh
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -231,6 +232,16 @@ def test_a_meshs_part_of_triangles_that_no_point_fell_on_is_kept(tmp_path):
     (index,), (leaves,) = shard(tmp_path, "source_h5")["source_index"], shard(tmp_path, "ins_seg_h5")["label"]
     assert set(leaves) == {1, 2}
     assert np.array_equal(leaves - 1, result.instance_seg[index])
+
+
+def test_a_mesh_has_its_triangles_normals_facing_out_however_they_are_wound(tmp_path):
+    ball = trimesh.creation.icosphere(3)
+    faces = np.where(np.arange(len(ball.faces))[:, None] % 2, ball.faces, ball.faces[:, ::-1])
+    np.savez(tmp_path / "ball.npz", vertices=ball.vertices, faces=faces)
+    result = labelled(np.zeros(len(faces), int), [0], NAMES, points=ball.triangles_center, is_mesh=True)
+    export(tmp_path, [Made("ball", result, path=tmp_path / "ball.npz")], points=1024)
+    (index,) = shard(tmp_path, "source_h5")["source_index"]
+    assert np.allclose(shard(tmp_path, "ins_seg_h5")["nor"][0], ball.face_normals[index], atol=1e-6)
 
 
 def test_categories_get_folders_that_a_shell_and_any_disk_can_tell_apart(tmp_path):

@@ -1,20 +1,25 @@
 """One shape as a row of every dataset."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from zerops_label.datasets.partnet_layout import LEAVES, MASKS, ONE_HOT, SEMANTIC, SOURCES
-from zerops_label.exporters.cloud import Cloud, draw_points
+from zerops_label.errors import ShapeError
+from zerops_label.exporters.cloud import Cloud, draw_points, labelled_cloud
 from zerops_label.exporters.frame import Frame
 from zerops_label.exporters.partnet.datafile import Chunk
 from zerops_label.exporters.selection import ExportShape
-from zerops_label.shapes.normals import outward_normals
+from zerops_label.exporters.source import read_source
+from zerops_label.runs import RunFolder
+from zerops_label.shapes.normals import facing_outwards, fitted_normals, triangle_normals
 from zerops_label.shapes.sampling import unit_sphere
+from zerops_label.shapes.shape import Mesh
 
 SLOTS = 200
 _STRAY = 2  # radii from the shape's centre
-_SURFACE_POINTS = 30_000  # that normals are fitted to
+_SURFACE_POINTS = 100_000  # the most that normals are fitted to
 
 
 @dataclass(frozen=True)
@@ -31,9 +36,9 @@ def leaf_id(part: np.ndarray) -> np.ndarray:
     return (part + 1).astype(np.int32)
 
 
-def make_row(shape: ExportShape, whole: Cloud, count: int) -> Row:
+def make_row(run: RunFolder, shape: ExportShape, count: int) -> Row:
     labelled = shape.labelled
-    whole = _without_strays(shape, whole)
+    whole = _without_strays(shape, labelled_cloud(run, shape))
     drawn = draw_points(whole.part, count)
     if len(drawn) < count:
         shape.remarks.append(f"has fewer than {count:,} points, so its points repeat")
@@ -41,8 +46,7 @@ def make_row(shape: ExportShape, whole: Cloud, count: int) -> Row:
     origin, scale = unit_sphere(cloud.points.astype(np.float64))
     frame = replace(Frame.near_input(labelled.segmentation), origin=origin, scale=scale)
     points = frame.apply(cloud.points)
-    surface = np.random.default_rng(0).choice(len(whole), min(len(whole), max(count, _SURFACE_POINTS)), False)
-    normals = outward_normals(points[: len(drawn)], frame.apply(whole.points.take(surface, axis=0)))
+    normals = facing_outwards(points[: len(drawn)], _normals(run, shape, whole, drawn, frame))
 
     part_name = labelled.naming.part_name
     sizes = np.bincount(cloud.part[: len(drawn)], minlength=len(part_name))
@@ -99,6 +103,16 @@ def _without_strays(shape: ExportShape, cloud: Cloud) -> Cloud:
         return cloud
     shape.remarks.append("has stray points far from the rest, which are left out")
     return cloud[np.flatnonzero(is_near)]
+
+
+def _normals(run: RunFolder, shape: ExportShape, whole: Cloud, drawn: np.ndarray, frame: Frame) -> np.ndarray:
+    with suppress(ShapeError):  # without its file, a mesh is treated as a cloud
+        if shape.labelled.segmentation.is_mesh and isinstance(mesh := read_source(run, shape), Mesh):
+            return triangle_normals(mesh, whole.source_index[drawn]) @ frame.turn
+    surface = whole.points
+    if len(surface) > _SURFACE_POINTS:
+        surface = surface[np.random.default_rng(0).choice(len(surface), _SURFACE_POINTS, replace=False)]
+    return fitted_normals(frame.apply(whole.points[drawn]), frame.apply(surface))
 
 
 def _parts_with_slots(shape: ExportShape, sizes: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ from collections import defaultdict
 from zerops_label.datasets.export_files import SPLITS
 from zerops_label.datasets.partnet_layout import LEAVES, SEMANTIC, category_folder, label_ids_name
 from zerops_label.errors import UsageError
-from zerops_label.exporters.cloud import labelled_cloud
 from zerops_label.exporters.folder import ExportFolder
 from zerops_label.exporters.names import Spelling, ascii_word
 from zerops_label.exporters.options import PARTNET_POINTS, ExportOptions
@@ -38,7 +37,7 @@ class PartNetWriter(Writer[Row]):
         self._shard: ShardWriter | None = None
 
     def prepare(self, shape: ExportShape) -> Row:
-        return make_row(shape, labelled_cloud(self.run, shape), self.options.points or PARTNET_POINTS)
+        return make_row(self.run, shape, self.options.points or PARTNET_POINTS)
 
     def add(self, shape: ExportShape, prepared: Row) -> Json:
         category, shape_id = shape.entry.category, shape.entry.id
