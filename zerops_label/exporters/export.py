@@ -12,6 +12,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from zerops_label.cores import allowed_cores
 from zerops_label.datasets.export_files import SPLITS, card_name, index_name
 from zerops_label.errors import ShapeError, UsageError
@@ -121,7 +123,7 @@ def _in_order(
     """Only a few run ahead of the reader, so that memory does not grow with the shapes."""
     threads = min(allowed_cores(), _MOST_THREADS)
     ahead: deque[Future] = deque()
-    with ThreadPoolExecutor(threads) as pool:
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:  # idle BLAS threads spin
         try:
             for entry in entries:
                 ahead.append(pool.submit(work, entry))
