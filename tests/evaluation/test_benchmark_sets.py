@@ -37,7 +37,7 @@ def partnet(tmp_path):
     tree = [{"part_name": name, "leaf_id_list": leaves} for name, leaves in TREE.items()] + LEGS
     records = [{"model_id": f"m{id}", "anno_id": id, "ins_seg": tree} for id in ("11", "22")]
     (shards / "test-00.json").write_text(json.dumps(records))
-    level_1 = "5 chair/chair_back subcomponents\r\n\r\n23 chair/chair_base subtypes\r\n"
+    level_1 = "Chair parts\r\n5 chair/chair_back subcomponents\r\n\r\n23 chair/chair_base subtypes\r\n"
     (stats / "Chair-level-1.txt").write_text(level_1, "utf-8-sig")
     (stats / "Chair-level-3.txt").write_text("39 chair/chair_base/leg leaf\n")
     return root

@@ -84,11 +84,16 @@ def by_lists(folder, **lists):
         {"test.txt": "Chair/2\nTable/1\n"},
         {"TEST.TXT": "\ufeff chair\\2 \r\n\r\nTABLE\\1.PLY\r\n"},
         {"test.csv": 'Test shapes\nid;note\n"Chair/2";good\n;\n"Table/1";\n'},
+        {"test.csv": ",ID\n1,Chair/2\n2,Table/1\n"},
         {"test.txt": "2\n/shapes/Table/1.ply"},
         {"test.txt": "Chair 2\nTable\t1\n"},
         {"test.csv": "Chair,2\nTable,1\n"},
         {"test.json": '["Chair/2", "Table/1"]'},
-        {"Chair.test.json": '[{"anno_id": "2"}]', "Table.test.json": '[{"anno_id": 1}]'},
+        {
+            "Chair.test.json": '[{"anno_id": "2"}]',
+            "Table.test.json": '[{"anno_id": 1}]',
+            "Table.val.json": "[2]",
+        },
     ],
 )
 def test_lists_as_people_save_them(tmp_path, test_list):

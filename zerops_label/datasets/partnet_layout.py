@@ -36,9 +36,11 @@ def read_classes(near: Path, category: str, level: int) -> Classes | None:
         return None
     try:
         lines = [line.split() for line in (root / name).read_text(encoding="utf-8-sig").splitlines()]
-        paths = tuple(words[1] for words in lines if words)
+        paths = tuple(words[1] for words in lines if words and words[0].isdecimal())
     except (ValueError, IndexError):
-        raise UsageError(f"{root / name} must be UTF-8 lines of `<id> <path/of/name> <type>`.") from None
+        paths = ()
+    if not paths:
+        raise UsageError(f"{root / name} must be UTF-8 lines of `<id> <path/of/name> <type>`.")
 
     ends = Counter(path.rpartition("/")[2] for path in paths)
     names = {

@@ -16,6 +16,7 @@ _SPLIT_NAMES = {
     **dict.fromkeys(["val", "valid", "validation"], "val"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
+_ID_COLUMNS = {"id", "shape_id", "anno_id", "path", "filename"}
 # PartNet has a list for each category, such as Chair.train.json.
 _LIST_FILE = re.compile(rf"(?:([^.].*)\.)?({'|'.join(_SPLIT_NAMES)})\.(txt|csv|tsv|lst|json)", re.IGNORECASE)
 
@@ -30,8 +31,8 @@ def split_by_lists(folder: Path, entries: Sequence[ShapeEntry]) -> tuple[dict[st
     notes = []
     for path, match in lists:
         split, unknown = _SPLIT_NAMES[match[2].lower()], []
-        for line in _lines(path):
-            found = finder.find(line, match[1])
+        for readings in _readings(path):
+            line, found = readings[0], finder.find(readings, match[1] or "")
             if len(found) > 1:
                 raise UsageError(f"{path} lists {line!r}, which could be {listed(found)}. Give its whole id.")
             if not found:
@@ -52,24 +53,27 @@ class _Finder:
 
     def __init__(self, entries: Sequence[ShapeEntry]) -> None:
         self._ids = {_plain(entry.id): entry.id for entry in entries}
+        self._categories = {fold(entry.category) for entry in entries}
         self._by_last_name = defaultdict(list)
         for entry in entries:
-            spellings = [entry.id, f"{entry.category}/{entry.id}"]
+            spellings = [f"{entry.category}/{entry.id}"]
             if entry.row is None:
                 spellings += [entry.file, entry.file.rpartition(".")[0]]
             for spelling in map(_plain, spellings):
-                self._by_last_name[spelling.rpartition("/")[2]].append((f"/{spelling}", entry.id))
+                self._by_last_name[spelling.rpartition("/")[2]].append((f"/{spelling}", entry))
 
-    def find(self, line: str, category: str | None) -> list[str]:
-        first_cell = re.split("[,;\t]", line)[0].strip(" \"'")
-        tried = (line, first_cell, re.sub(r"[\s,;\"']+", "/", line).strip("/"))  # the last for `Chair 179`
-        for text in tried:
-            for spelling in [_plain(f"{category}/{text}"), _plain(text)][not category :]:
-                if spelling in self._ids:
-                    return [self._ids[spelling]]
-                ends = self._by_last_name.get(spelling.rpartition("/")[2], ())
-                if found := {shape_id for whole, shape_id in ends if whole.endswith(f"/{spelling}")}:
-                    return sorted(found)
+    def find(self, readings: Sequence[str], category: str) -> list[str]:
+        """The ids that fit the first of a line's readings that fits any."""
+        anywhere = fold(category) not in self._categories
+        for text in map(_plain, readings):
+            if text in self._ids:
+                return [self._ids[text]]
+            if found := {
+                entry.id
+                for whole, entry in self._by_last_name.get(text.rpartition("/")[2], ())
+                if whole.endswith(f"/{text}") and (anywhere or fold(entry.category) == fold(category))
+            }:
+                return sorted(found)
         return []
 
 
@@ -77,14 +81,23 @@ def _plain(text: str) -> str:
     return fold(tidy(text)).replace("\\", "/").removeprefix("./").strip("/")
 
 
-def _lines(path: Path) -> Iterator[str]:
+def _readings(path: Path) -> Iterator[list[str]]:
+    """For each line, the texts that might name its shape, the likeliest first."""
     if path.suffix.lower() == ".json":
         records = read_json(path)
         if not isinstance(records, list):
             raise UsageError(f'{path} must be a list of ids, or of {{"anno_id": id}}.')
-        return (str(each.get("anno_id", each) if isinstance(each, dict) else each) for each in records)
+        yield from ([str(each.get("anno_id", each) if isinstance(each, dict) else each)] for each in records)
+        return
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    return (line.strip() for line in lines if line.strip(" \t,;"))
+    column = None
+    for line in filter(lambda line: line.strip(" \t,;"), lines):
+        cells = [cell.strip(" \"'") for cell in re.split("[,;\t]", line)]
+        if column is None and (header := [fold(cell) in _ID_COLUMNS for cell in cells]).count(True):
+            column = header.index(True)
+        else:
+            as_path = re.sub(r"[\s,;\"']+", "/", line)  # for `Chair 179`
+            yield [line.strip(), as_path, *cells[column or 0 :][:1]]
