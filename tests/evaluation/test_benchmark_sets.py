@@ -55,6 +55,8 @@ def test_the_level_chooses_the_instances(tmp_path, partnet):
     run = make_run(tmp_path / "run", [Made("Chair/22", FINE)])
     assert metrics(evaluate_run(run, partnet, level=3)) == (100, 100, 100)
     assert evaluate_run(run, partnet).average_iou == 75
+    (partnet / "stats/after_merging_label_ids/Chair-level-1.txt").unlink()
+    assert evaluate_run(run, str(partnet)).average_iou == 100
     with pytest.raises(UsageError, match=r"Chair-level-2\.txt"):
         evaluate_run(run, partnet, level=2)
 
@@ -127,3 +129,24 @@ def test_a_moved_export_gives_its_own_run_full_marks_and_another_less(tmp_path, 
     assert (metrics(scores), scores.shapes, list(scores.categories)) == (wanted, 2, ["Büro chair"])
     assert scores.notes == []
     assert evaluate_run(run("other", [1, 0, -1, 2]), truth).miou == pytest.approx(100 / 3)
+
+
+@pytest.mark.parametrize("format", ["partnet", "partnete"])
+def test_an_export_is_not_taken_for_another_shape_of_the_same_id_and_size(tmp_path, format):
+    shapes = [made_cloud(tmp_path / name, "0", [900, 900], [0, 1], "ab") for name in ("ours", "other")]
+    np.savez(shapes[1].path, points=POINTS)
+    shapes[1].result = labelled(np.arange(1800) % 2, [0, 1], "ab", points=np.resize(POINTS, (1800, 3)))
+    export_run(make_run(tmp_path / "other/run", shapes[1:]), format, tmp_path / "out")
+    with pytest.raises(UsageError, match="has another shape"):
+        evaluate_run(make_run(tmp_path / "ours/run", shapes[:1]), tmp_path / "out")
+
+
+@pytest.mark.parametrize("format", ["npz", "partnet", "partnete"])
+def test_a_sub_folders_run_finds_its_shapes_in_an_export_that_has_lost_its_index(tmp_path, format):
+    shapes = [made_cloud(tmp_path, f"Chair/{id}", [90, 30], [0, 1], "ab") for id in ("label", "source")]
+    options = ExportOptions(points=None if format == "npz" else 64)
+    export_run(make_run(tmp_path / "whole", shapes), format, tmp_path / "out", options)
+    (tmp_path / "out" / f"shapes.{format}.jsonl").unlink()
+    part = make_run(tmp_path / "part", [Made(each.path.stem, each.result, path=each.path) for each in shapes])
+    scores = evaluate_run(part, tmp_path / "out")
+    assert (metrics(scores), scores.shapes, scores.notes) == ((100, 100, 100), 2, [])

@@ -193,6 +193,25 @@ def test_a_kill_at_any_rename_never_mixes_two_exports_and_the_next_one_mends_it(
     ]
 
 
+@pytest.mark.parametrize("mine", [[], ["a/notes"]])
+def test_a_rename_that_fails_is_undone(out, mine, monkeypatch):
+    def failing_rename(source, target):
+        if next(countdown) == 0:
+            raise PermissionError
+        return rename(source, target)
+
+    publish(out, "old")
+    for name in mine:
+        (out / name).write_text("mine")
+    before, rename = snapshot(out), Path.rename
+    monkeypatch.setattr(Path, "rename", failing_rename)
+    for moment in range(11 if mine else 2):
+        countdown = count(moment, -1)
+        with pytest.raises(PermissionError):
+            publish(out, "new")
+        assert snapshot(out) == before
+
+
 def test_two_exports_cannot_write_one_folder_at_once(export, out):
     with exporting_to(out, "ply"), pytest.raises(UsageError, match="Another export"):
         export({"a": FIRST})

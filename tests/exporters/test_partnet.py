@@ -276,7 +276,7 @@ def test_each_kind_of_file_reads_back_with_the_runs_labels_and_names(names, part
         assert (len(shards), damaged) == (4, [])
         for each in shards:
             row = each.read(0)
-            index = each.sources(0)[0][: len(row.points)]
+            index = each.sources(0)["source_index"][: len(row.points)]
             assert each.classes.names == names
             assert set(shape.result.instance_seg[index]) == set(range(len(parts)))
             assert np.array_equal(row.semantic, shape.result.semantic_seg[index])

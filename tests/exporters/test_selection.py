@@ -34,9 +34,8 @@ def splits(folder, shapes, **options):
 def test_the_hash_is_fixed_and_gives_the_shares(tmp_path):
     assert place_of("abc") == 0xBA7816BF8F01 / 2**48  # SHA-256's published test vector
     entries = [ShapeEntry(f"Chair/{number}", "", None, "Chair", (), "", "") for number in range(20_000)]
-    sides, moved = split_by_hash(make_run(tmp_path, []), entries, parse_shares("70/20/10"))
+    sides, _ = split_by_hash(make_run(tmp_path, []), entries, parse_shares("70/20/10"))
     assert Counter(sides.values()) == pytest.approx({"train": 14_000, "val": 4000, "test": 2000}, rel=0.05)
-    assert moved == []
 
 
 @settings(max_examples=15)
@@ -50,6 +49,23 @@ def test_a_growing_run_always_trains_on_each_category_and_no_shape_changes_sides
             assert earlier.items() <= now.items()
             assert {id[0] for id in now if now[id] == "train"} == {id[0] for id in now}
             earlier = now
+
+
+def test_a_test_shape_stays_one_while_its_categorys_training_shape_is_pending(tmp_path):
+    ids = sorted(map(str, range(20)), key=place_of)
+    first, last = Made(ids[0], RESULT), Made(ids[-1], RESULT)
+    assert splits(tmp_path, [first, last], split="50/0/50") == {first.id: "train", last.id: "test"}
+    renamed = Made(last.id, labelled([0, 0, 1], [0, 0], ["top"]))
+    assert splits(tmp_path, [Made(first.id, None), renamed], split="50/0/50") == {last.id: "test"}
+
+
+def test_options_take_paths_sets_and_numpys_numbers(tmp_path, reviewed_run):
+    (tmp_path / "train.txt").write_text("Chair/sure")
+    for categories in ("Chair", {"Chair"}):
+        options = {"split": tmp_path, "points": 2e1, "min_confidence": np.float32(0.5)}
+        summary, _ = export(tmp_path, reviewed_run, "partnet", categories=categories, **options)
+        card = json.loads(summary.card.with_suffix(".json").read_bytes())
+        assert (card["options"]["points"], card["options"]["categories"]) == (20, ["Chair"])
 
 
 def test_a_share_of_nothing_gets_no_shape(tmp_path):
@@ -85,6 +101,8 @@ def by_lists(folder, **lists):
         {"TEST.TXT": "\ufeff chair\\2 \r\n\r\nTABLE\\1.PLY\r\n"},
         {"test.csv": 'Test shapes\nid;note\n"Chair/2";good\n;\n"Table/1";\n'},
         {"test.csv": ",ID\n1,Chair/2\n2,Table/1\n"},
+        {"test.csv": "id,category\n2,Chair\n1,Table\n"},
+        {"test.json": '[{"anno_id": "900", "model_id": "2"}, "Table/1"]'},
         {"test.txt": "2\n/shapes/Table/1.ply"},
         {"test.txt": "Chair 2\nTable\t1\n"},
         {"test.csv": "Chair,2\nTable,1\n"},
@@ -141,7 +159,7 @@ def reviewed_run(tmp_path):
     for names in (NAMES, ("<arm>", "Leg")):
         review = labelled(np.arange(40) % 3, [0, 1, -1], names, points=points, scores=[0.2] * 3)
         run.add_review(run.shapes()[2], review)
-    return RunFolder.open(run.path)
+    return run
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ SPLITS = ("train", "val", "test")
 PARTNETE_META = "PartNetE_meta.json"
 PARTNETE_LABELS = "label.npy"
 PARTNETE_SOURCES = "source.npz"  # ours alone: the way back to the input
+SOURCE_ARRAYS = ("source_index", "source_digest")
 
 
 def card_name(format: str, suffix: str) -> str:

@@ -48,8 +48,12 @@ def read_classes(near: Path, category: str, level: int) -> Classes | None:
         for path in paths
     }
     if (card := root / card_name("partnet", "json")).is_file():
-        for exact_category, about in read_json(card)["categories"].items():
-            if about["folder"] == category:
-                names |= zip(about["label_paths"], about["part_names"], strict=True)
-                return Classes(exact_category, paths, tuple(names[path] for path in paths))
+        try:
+            for exact_category, about in read_json(card)["categories"].items():
+                if about["folder"] == category:
+                    names |= zip(about["label_paths"], about["part_names"], strict=True)
+                    category = exact_category
+                    break
+        except (KeyError, TypeError, AttributeError) as error:
+            raise UsageError(f"{card} is damaged: {error!r}.") from error
     return Classes(category, paths, tuple(names[path] for path in paths))

@@ -10,7 +10,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from zerops_label.datasets.export_files import read_json
+from zerops_label.datasets.export_files import SOURCE_ARRAYS, read_json
 from zerops_label.datasets.partnet_layout import (
     LEAVES,
     MASKS,
@@ -33,6 +33,7 @@ _LABELS = {
     ONE_HOT: ("insseg_one_hot", "semseg_one_hot"),
     SEMANTIC: ("label_seg",),
 }
+_LEVELS = [1, 2, 3]
 _WITH_LEVEL = re.compile(r"(.+)-(\d+)")
 _SIGNS_OF_DAMAGE = (OSError, ValueError, LookupError, TypeError, RuntimeError, OverflowError)
 
@@ -42,6 +43,7 @@ class Row:
     points: np.ndarray  # [N, 3]
     semantic: np.ndarray  # [N] int, index into the class names, -1 for other
     instance: np.ndarray  # [N] int, from 0 with no gap, -1 for none
+    arrays: dict[str, np.ndarray]  # as stored, by dataset
 
 
 @dataclass(frozen=True)
@@ -63,17 +65,18 @@ class Shard:
     def ids(self) -> np.ndarray:
         """[B, 2] text: each row's anno_id and model_id. Empty if the shard has no JSON."""
         with self._blamed():
-            records = read_json(self._json) if self._json.is_file() else []
+            records = read_json(self._json) if self._json.is_file() or self.kind == LEAVES else []
             return np.array([(each.get("anno_id", ""), each.get("model_id", "")) for each in records], str)
 
-    def read(self, row: int) -> Row:
-        """Raises ShapeError."""
-        if self.kind == SEMANTIC:
-            points, classes = self.arrays(row, "data", "label_seg")
-            return Row(points, classes.astype(np.int64) - 1, np.full(len(points), -1))
-        points, *labels = self.arrays(row, "pts", *_LABELS[self.kind])
+    def read(self, row: int, *more: str) -> Row:
+        """With any `more` datasets. Raises ShapeError."""
+        names = ("data" if self.kind == SEMANTIC else "pts", *_LABELS[self.kind])
         with self._blamed():
-            if self.kind == LEAVES:
+            arrays = _read_row(self.path, row, (*names, *more))
+            points, *labels = (arrays[name] for name in names)
+            if self.kind == SEMANTIC:
+                instance, semantic = np.full(len(points), -1), labels[0].astype(np.int64) - 1
+            elif self.kind == LEAVES:
                 instance, semantic = self._of_leaves(row, *labels)
             elif self.kind == ONE_HOT:
                 instance, semantic = map(_position_of_true, labels)
@@ -82,20 +85,13 @@ class Shard:
                 instance = _position_of_true(masks.T.astype(bool) & valid.astype(bool))
                 semantic = np.append(mask_class.astype(np.int64), -1)[instance]
         without_gaps = np.unique(np.append(instance, -1), return_inverse=True)[1][:-1] - 1
-        return Row(points, semantic, without_gaps)
+        return Row(points, semantic, without_gaps, arrays)
 
-    def arrays(self, row: int, *names: str) -> list[np.ndarray]:
-        """One row of each dataset."""
+    def sources(self, row: int) -> dict[str, np.ndarray]:
+        """The way back to the input, which only our own exports have."""
+        path = self._twin(SOURCES)
         with self._blamed():
-            return _read_row(self.path, row, names)
-
-    def sources(self, row: int) -> tuple[np.ndarray, int] | None:
-        """In our own exports: the input point or triangle of each point, and how many the input has."""
-        if not (path := self._twin(SOURCES)).is_file():
-            return None
-        with self._blamed():
-            index, size = _read_row(path, row, ("source_index", "source_size"))
-        return index, int(size)
+            return _read_row(path, row, SOURCE_ARRAYS) if path.is_file() else {}
 
     def _of_leaves(self, row: int, leaf: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         leaves, which = np.unique(leaf, return_inverse=True)
@@ -153,24 +149,26 @@ def open_shards(paths: Iterable[Path], level: int | None = None) -> tuple[list[S
             damaged.append(_unreadable(path, error))
             continue
         named = None if kind == LEAVES else _WITH_LEVEL.fullmatch(path.parent.name)
-        category, own_level = (named[1], int(named[2])) if named else (path.parent.name, level or 1)
-        if kind and level in (None, own_level):
+        category, levels = (
+            (named[1], [int(named[2])]) if named else (path.parent.name, [level] if level else _LEVELS)
+        )
+        if kind and level in (None, *levels):
+            own_level = next((each for each in levels if classes_of(path.parent, category, each)), levels[0])
             classes = classes_of(path.parent, category, own_level)
             shards.append(Shard(path, kind, rows, category, own_level, classes))
     shards.sort(key=lambda shard: (shard.level, list(_LABELS).index(shard.kind), shard.path))
     return shards, damaged
 
 
-def _read_row(path: Path, row: int, names: Iterable[str]) -> list[np.ndarray]:
+def _read_row(path: Path, row: int, names: Iterable[str]) -> dict[str, np.ndarray]:
     with h5py.File(path, "r", locking=False) as file:
-        arrays = []
+        arrays = {}
         for name in names:
             dataset = stored_dataset(file, name)
             check_points(dataset.size // len(dataset))
-            arrays.append(dataset[row])
-        if "data_num" not in file:
-            return arrays
-        return [array[: used_points(file, row, len(array))] for array in arrays]
+            array = dataset[row]
+            arrays[name] = array[: used_points(file, row, len(array))] if "data_num" in file else array
+        return arrays
 
 
 def _position_of_true(one_hot: np.ndarray) -> np.ndarray:

@@ -40,8 +40,10 @@ class PartDataset(Dataset[dict[str, Any]]):
         if not shards:
             raise UsageError(f"{export} has no {LEAVES}/<Category>/*.h5. Export with --format partnet.")
         named = [(shard, shard.classes) for shard in shards if shard.classes]
-        if not named:
-            raise UsageError(f"{export} has no {label_ids_name('<Category>', level)}.")
+        # PartNet has no finer levels for some categories, and level 1 for all.
+        if not named or (level == 1 and len(named) < len(shards)):
+            lacking = next(shard.category_folder for shard in shards if not shard.classes)
+            raise UsageError(f"{export} has no {label_ids_name(lacking, level)}.")
 
         names = {classes.category: classes.names for _, classes in named}
         self.categories = choose_categories(categories, names)
@@ -61,17 +63,16 @@ class PartDataset(Dataset[dict[str, Any]]):
         index = range(len(self))[index]
         which = bisect_right(self._starts, index) - 1
         (shard, category), row = self._shards[which], index - self._starts[which]
-        labels = shard.read(row)
+        labels = shard.read(row, "nor", "rgb")
         if self._points and self._points > len(labels.points):
             raise UsageError(f"{shard.path} has {len(labels.points):,} points a shape, not {self._points:,}.")
-        normals, colours, leaf = shard.arrays(row, "nor", "rgb", "label")
         arrays = {
             "points": labels.points,
-            "normals": normals,
-            "colours": colours / np.float32(255),
+            "normals": labels.arrays["nor"],
+            "colours": labels.arrays["rgb"] / np.float32(255),
             "semantic": labels.semantic,
             "instance": labels.instance,
-            "part": np.unique(leaf, return_inverse=True)[1],
+            "part": labels.arrays["label"].astype(np.int64) - 1,
         }
         tensors = {name: torch.from_numpy(array[: self._points]) for name, array in arrays.items()}
         return {"id": str(shard.ids[row, 0]), "category": category, **tensors}

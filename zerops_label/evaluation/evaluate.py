@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from zerops_label.errors import ShapeError, UsageError
-from zerops_label.evaluation.label_files import LabelFiles
+from zerops_label.evaluation.label_files import NpzFiles, PartNetEFiles
 from zerops_label.evaluation.metrics import Scorer
 from zerops_label.evaluation.scores import LeftOut, Scores
 from zerops_label.evaluation.truth import Truth, TruthSet, input_indices
@@ -18,10 +18,14 @@ from zerops_label.runs.progress import OnProgress, reporting
 
 
 def evaluate_run(
-    run: RunFolder, truth: Path, on_progress: OnProgress | None = None, *, level: int | None = None
+    run: RunFolder,
+    truth: str | os.PathLike[str],
+    on_progress: OnProgress | None = None,
+    *,
+    level: int | None = None,
 ) -> Scores:
     """Each shape of the run is either scored or listed in `left_out`."""
-    sets, damage = _open_truth(truth, level)
+    sets, damage = _open_truth(Path(truth), level)
     matches = [(each, {entry.id: each.find(entry) for entry in run.shapes()}) for each in sets if each.keys]
     truths, truth_keys = max(matches, key=lambda match: len(set(match[1].values()) - {None}))
     status = run.status()
@@ -30,7 +34,7 @@ def evaluate_run(
         try:
             if (key := truth_keys[entry.id]) is None:
                 raise ShapeError(f"no true labels in {truth}")
-            true, shape = truths.load(key, entry), run.load(entry)
+            true, shape = truths.load(key, entry, run.input_digest(entry)), run.load(entry)
             inputs = input_indices(true, shape.segmentation, entry.id)
         except ShapeError as error:
             left_out.append(LeftOut(entry.id, str(error)))
@@ -63,7 +67,9 @@ def _open_truth(truth: Path, level: int | None) -> tuple[list[TruthSet], list[st
     for folder, folders, names in os.walk(root, followlinks=True):
         folders[:] = sorted(name for name in folders if name[0] != ".")
         files += [f"{folder}/{name}" for name in sorted(names) if name[0] != "."]
-    sets: list[TruthSet] = [LabelFiles(root, files)] if root.is_dir() else []
+    sets: list[TruthSet] = [
+        kind(root, dict.fromkeys(files)) for kind in (NpzFiles, PartNetEFiles) if root.is_dir()
+    ]
     notes = []
     if shards := [file for file in files if file.lower().endswith((".h5", ".hdf5"))]:
         from zerops_label.evaluation.partnet_rows import PartNetRows

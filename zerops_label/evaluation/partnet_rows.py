@@ -9,7 +9,7 @@ import numpy as np
 from zerops_label.datasets.partnet_layout import SEMANTIC, label_ids_name
 from zerops_label.datasets.partnet_shards import Shard, open_shards
 from zerops_label.errors import ShapeError
-from zerops_label.evaluation.truth import MAX_LABEL, Truth, checked_labels
+from zerops_label.evaluation.truth import MAX_LABEL, Truth, checked_labels, exported_indices, possible_ids
 from zerops_label.inputs.parts import fold
 from zerops_label.runs import ShapeEntry
 
@@ -37,8 +37,9 @@ class PartNetRows:
         """The row that was the input, or else the one with its id, or its place in a like-named file."""
         if shard := self._own_shard(entry):
             return _key(shard, entry.row or 0)
-        if len(exact := self._by_id.get(entry.id, [])) == 1:
-            return exact[0]
+        for shape_id in possible_ids(entry):
+            if len(keys_of_id := self._by_id.get(shape_id, [])) == 1:
+                return keys_of_id[0]
         if entry.row is not None:
             folder = entry.path.parent.name
             categories = (folder, folder.rpartition("-")[0], entry.category)
@@ -55,7 +56,7 @@ class PartNetRows:
                 return keys_of_name[0]
         return None
 
-    def load(self, key: str, entry: ShapeEntry) -> Truth:
+    def load(self, key: str, entry: ShapeEntry, input_digest: str | None) -> Truth:
         own = self._own_shard(entry)
         shard, row = (own, entry.row or 0) if own else self.keys[key]
         labels, classes, where = shard.read(row), shard.classes, f"Row {row} of {shard.path}"
@@ -71,14 +72,13 @@ class PartNetRows:
                 raise ValueError("it must have one finite point for each label")
         except ValueError as error:
             raise ShapeError(f"{where} cannot be read as true labels: {error}.") from error
-        was_exported = not own and key in self._by_id.get(entry.id, ())
         return Truth(
             where,
             classes.category if classes else shard.category_folder,
             names,
             np.full_like(instance, -1) if semantic is None else semantic,
             instance,
-            sources=shard.sources(row) if was_exported else None,
+            source_index=None if own else exported_indices(shard.sources(row), input_digest),
             points=None if own else labels.points,
         )
 

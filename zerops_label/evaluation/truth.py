@@ -1,12 +1,14 @@
 """One shape's true labels, and which of its input's points or triangles they belong to."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
 from zerops_label.errors import ShapeError, UsageError
+from zerops_label.inputs.walk import CLOUD_FILE
 from zerops_label.labels import Segmentation
 from zerops_label.runs import ShapeEntry
 from zerops_label.shapes.sampling import unit_sphere
@@ -23,7 +25,7 @@ class Truth:
     part_names: tuple[str, ...]  # empty if it has none
     semantic: np.ndarray  # [M] int32, index into part_names, -1 for none
     instance: np.ndarray  # [M] int32, from 0, -1 for none
-    sources: tuple[np.ndarray, int] | None = None  # of an export: [M] input indices, and the input's length
+    source_index: np.ndarray | None = None  # [M] int, if it was exported from this very input
     points: np.ndarray | None = None  # [M, 3], where they may be other points than the input's
 
 
@@ -33,15 +35,35 @@ class TruthSet(Protocol):
 
     def find(self, entry: ShapeEntry) -> str | None: ...
 
-    def load(self, key: str, entry: ShapeEntry) -> Truth:
+    def load(self, key: str, entry: ShapeEntry, input_digest: str | None) -> Truth:
         """Raises ShapeError."""
+
+
+def place_of(entry: ShapeEntry) -> Path:
+    """Where the input is, spelt as an id is."""
+    path = entry.path.parent.resolve() / entry.path.name
+    place = path.parent if path.name.lower() == CLOUD_FILE else path.with_suffix("")
+    return place if entry.row is None else place / str(entry.row)
+
+
+def possible_ids(entry: ShapeEntry) -> list[str]:
+    """A run of a sub-folder has shorter ids, and the input's path has the folders that they lack."""
+    above = place_of(entry).parts[1 : -len(entry.id.split("/"))]
+    longer = ("/".join([*above[start:], entry.id]) for start in reversed(range(len(above))))
+    return [entry.id, *longer, f"{entry.category}/{entry.id}"]
+
+
+def exported_indices(sources: Mapping[str, np.ndarray], input_digest: str | None) -> np.ndarray | None:
+    """An export's indices hold only for the input that it was made from, whatever the ids say."""
+    is_same = input_digest and sources.get("source_digest") == input_digest.encode()
+    return sources["source_index"] if is_same else None
 
 
 def input_indices(true: Truth, segmentation: Segmentation, shape_id: str) -> np.ndarray | slice:
     """For each true label, the input point or triangle that it is about."""
     count = len(segmentation.input_superpoint)
-    if true.sources and true.sources[1] == count:
-        return true.sources[0][: len(true.instance)]
+    if true.source_index is not None:
+        return true.source_index[: len(true.instance)]
     if true.points is not None:
         return _nearest_inputs(true.points, true.file, segmentation)
     for labels in (true.instance, true.semantic):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from zerops_label.errors import ShapeError
+from zerops_label.exporters.frame import Frame
 from zerops_label.exporters.selection import ExportShape
 from zerops_label.exporters.source import read_source
 from zerops_label.labels import LabelledShape
@@ -47,6 +48,15 @@ def labelled_cloud(run: RunFolder, shape: ExportShape) -> Cloud:
         return cloud
     shape.remarks.append("has points that are not finite, which are left out")
     return cloud[np.flatnonzero(cloud.part >= 0)]
+
+
+def way_back(run: RunFolder, shape: ExportShape, cloud: Cloud, frame: Frame) -> dict[str, np.ndarray]:
+    """The arrays that lead from exported points to the input, and say which input that was."""
+    return {
+        "source_index": cloud.source_index,
+        "source_digest": np.array(run.input_digest(shape.entry) or "", "S64"),
+        "to_source": frame.to_source,
+    }
 
 
 def draw_points(part: np.ndarray, count: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -67,7 +67,6 @@ def export_run(
     kind: type[Writer] = getattr(import_module(f"{__package__}.{module}"), name)
     if options.points and not kind.is_training_set:
         raise UsageError(f"--points is for partnet and partnete. {format} keeps the whole of each input.")
-    options = replace(options, points=options.points or kind.default_points)
     inside_out = tuple(f"{folder}{os.sep}" for folder in (out.absolute(), out.resolve()))
     if any(entry.file.startswith(inside_out) for entry in run.shapes()):
         raise UsageError(f"{out} holds the run's own input files. Export to another folder.")
@@ -80,12 +79,13 @@ def export_run(
             if not card.shapes:
                 raise UsageError(_why_nothing(selection, failures))
             writer.finish()
-            notes = [*selection.notes, *selection.remember_moves(), *card.notes()]
+            notes = [*selection.notes, *selection.record_moves(), *card.notes()]
             card.write(notes, failures)
             folder.publish()
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else error
-        raise UsageError(f"Cannot write the export to {out}: {cause}.") from error
+        where = f" ({error.filename})" if error.filename else ""
+        raise UsageError(f"Cannot write the export to {out}: {cause}{where}.") from error
     if folder.edited:
         notes.append(f"Kept {counted(len(folder.edited), 'file')} that you edited: {listed(folder.edited)}.")
     splits = {split: card.shapes[split] for split in SPLITS}

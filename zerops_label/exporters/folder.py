@@ -71,26 +71,40 @@ class ExportFolder:
             pool.submit(self._put_in_place, written).result()
 
     def _put_in_place(self, written: Written) -> None:
-        others = set(_files_below(self._root)) - self._ours.keys() - {EXPORT_MARKER}
-        if others or self._new.is_relative_to(self._root) or Path.cwd().is_relative_to(self._root):
-            self._move_around(others, written)
-            return
-        if self._root.exists():
-            shutil.copymode(self._root, self._new)
-            self._root.rename(self._old)
-        self._new.rename(self._root)
+        marker = self._root / EXPORT_MARKER
+        earlier_marker = marker.read_bytes() if marker.exists() else None
+        moves, done = self._moves(written), []
+        try:
+            for source, target in moves:
+                source.rename(target)
+                done.append((source, target))
+        except OSError:
+            for source, target in reversed(done):
+                target.rename(source)
+            if earlier_marker and not marker.exists():
+                marker.write_bytes(earlier_marker)
+            raise
 
-    def _move_around(self, others: set[str], written: Written) -> None:
+    def _moves(self, written: Written) -> list[tuple[Path, Path]]:
         """Old and new files never lie together, and the card is the first to go and the last to come."""
+        root, new = self._root, self._new
+        if not root.exists():
+            return [(new, root)]
+        others = set(_files_below(root)) - self._ours.keys() - {EXPORT_MARKER}
+        if not (others or new.is_relative_to(root) or Path.cwd().is_relative_to(root)):
+            shutil.copymode(root, new)
+            return [(root, self._old), (new, root)]
+
         shared = {folder for name in others for folder in _folders_of(name)}
-        leaving, coming = _largest_units(self._ours, shared), _largest_units(written, shared)
+        leaving, coming = (
+            sorted(_largest_units(names, shared), key=lambda name: (name in self._described_by, name))
+            for names in (self._ours, written)
+        )
         if blocked := [name for name in coming if name in others or name in shared]:
-            raise _in_the_way(self._root / blocked[0])
+            raise _in_the_way(root / blocked[0])
         self._old.mkdir()
-        for number, name in enumerate(sorted(leaving, key=lambda name: name not in self._described_by)):
-            (self._root / name).rename(self._old / str(number))
-        for name in [EXPORT_MARKER, *sorted(coming, key=lambda name: name in self._described_by)]:
-            (self._new / name).rename(self._root / name)
+        moves_out = [(root / name, self._old / str(number)) for number, name in enumerate(reversed(leaving))]
+        return moves_out + [(new / name, root / name) for name in (EXPORT_MARKER, *coming)]
 
     def _require_free(self, name: str) -> None:
         for each in (name, *_folders_of(name)):

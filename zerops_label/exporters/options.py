@@ -24,3 +24,11 @@ class ExportOptions:
             )
         if not 0 <= self.min_confidence <= 1:
             raise UsageError(f"--min-confidence is from 0 to 1, not {self.min_confidence}.")
+        # Paths, sets and NumPy's numbers become what the data card can hold.
+        vars(self).update(
+            split=str(self.split),
+            points=self.points and int(self.points),
+            reviewed_only=bool(self.reviewed_only),
+            min_confidence=float(self.min_confidence),
+            categories=(self.categories,) if isinstance(self.categories, str) else tuple(self.categories),
+        )

@@ -8,7 +8,7 @@ import numpy as np
 
 from zerops_label.datasets.export_files import PARTNETE_LABELS, PARTNETE_META, PARTNETE_SOURCES
 from zerops_label.datasets.label_pickle import encode_labels
-from zerops_label.exporters.cloud import draw_points, labelled_cloud
+from zerops_label.exporters.cloud import draw_points, labelled_cloud, way_back
 from zerops_label.exporters.frame import Frame
 from zerops_label.exporters.names import Spelling, folder_name
 from zerops_label.exporters.npz import npz_file
@@ -39,12 +39,7 @@ class PartNetEWriter(Writer[dict[str, bytes]]):
             PARTNETE_LABELS: encode_labels(
                 {name: of_part.astype(np.int32)[cloud.part] for name, of_part in labels.items()}
             ),
-            PARTNETE_SOURCES: npz_file(
-                source_index=cloud.source_index,
-                source_size=np.array(len(shape.labelled.segmentation.input_superpoint)),
-                to_source=frame.to_source,
-                part=cloud.part,
-            ),
+            PARTNETE_SOURCES: npz_file(**way_back(self.run, shape, cloud, frame), part=cloud.part),
         }
 
     def add(self, shape: ExportShape, prepared: dict[str, bytes]) -> Json:

@@ -1,7 +1,7 @@
 """Which shapes go into an export, in which split, and under which part names."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -39,7 +39,7 @@ class Selection:
         self.entries = run.shapes()
         self.left_out: Counter[str] = Counter()
         self.notes: list[str] = []
-        self._moved_to_train: list[ShapeEntry] = []
+        self._moved: list[ShapeEntry] = []
         self.wanted_splits: tuple[str, ...] = SPLITS
 
         self._keep(lambda entry: run.labels_key(entry) is not None, "not labelled")
@@ -69,16 +69,16 @@ class Selection:
             entry, self.splits[entry.id], replace(labelled, naming=naming), self._run.is_reviewed(entry)
         )
 
-    def remember_moves(self) -> Iterator[str]:
-        """Record in the run the shapes that were moved to train, and give notes on them."""
-        if self._moved_to_train:
-            ids = [entry.id for entry in self._moved_to_train]
-            yield f"Moved {counted(len(ids))} to train, so that each category has one: {listed(ids)}."
+    def record_moves(self) -> list[str]:
+        """Keep in train for good the shapes that were moved there, and give a note on them."""
+        moved = [entry.id for entry in self._moved]
+        note = f"Moved {counted(len(moved))} to train, so that each category has one: {listed(moved)}."
         try:
-            for entry in self._moved_to_train:
+            for entry in self._moved:
                 self._run.keep_for_training(entry)
         except UsageError as error:
-            yield f"{error} So these may go back to val or test when the run grows."
+            note += f" {error} So a later export may move them back."
+        return [note] if moved else []
 
     def _keep_confident(self, least: float) -> None:
         seen = []
@@ -105,7 +105,7 @@ class Selection:
             return splits
         shares = parse_shares(how)
         self.wanted_splits = tuple(split for split, share in zip(SPLITS, shares, strict=True) if share)
-        splits, self._moved_to_train = split_by_hash(self._run, self.entries, shares)
+        splits, self._moved = split_by_hash(self._run, self.entries, shares)
         return splits
 
     def _part_names(self) -> dict[str, tuple[str, ...]]:

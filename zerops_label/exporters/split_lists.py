@@ -16,7 +16,7 @@ _SPLIT_NAMES = {
     **dict.fromkeys(["val", "valid", "validation"], "val"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
-_ID_COLUMNS = {"id", "shape_id", "anno_id", "path", "filename"}
+_ID_COLUMNS = ("id", "shape_id", "anno_id", "path", "filename")
 # PartNet has a list for each category, such as Chair.train.json.
 _LIST_FILE = re.compile(rf"(?:([^.].*)\.)?({'|'.join(_SPLIT_NAMES)})\.(txt|csv|tsv|lst|json)", re.IGNORECASE)
 
@@ -87,17 +87,26 @@ def _readings(path: Path) -> Iterator[list[str]]:
         records = read_json(path)
         if not isinstance(records, list):
             raise UsageError(f'{path} must be a list of ids, or of {{"anno_id": id}}.')
-        yield from ([str(each.get("anno_id", each) if isinstance(each, dict) else each)] for each in records)
+        for each in records:
+            ids = (
+                [each[key] for key in ("anno_id", "model_id") if key in each]
+                if isinstance(each, dict)
+                else []
+            )
+            yield list(map(str, ids or [each]))
         return
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    column = None
+    header: list[str] = []
     for line in filter(lambda line: line.strip(" \t,;"), lines):
         cells = [cell.strip(" \"'") for cell in re.split("[,;\t]", line)]
-        if column is None and (header := [fold(cell) in _ID_COLUMNS for cell in cells]).count(True):
-            column = header.index(True)
+        if header:
+            row = dict(zip(header, cells, strict=False))
+            shape = next((row[name] for name in _ID_COLUMNS if name in row), line)
+            yield [line, f"{row.get('category', '')}/{shape}", shape]
+        elif set(_ID_COLUMNS).isdisjoint(map(fold, cells)):
+            yield [line.strip(), re.sub(r"[\s,;\"']+", "/", line), cells[0]]  # the second for `Chair 179`
         else:
-            as_path = re.sub(r"[\s,;\"']+", "/", line)  # for `Chair 179`
-            yield [line.strip(), as_path, *cells[column or 0 :][:1]]
+            header = list(map(fold, cells))

@@ -39,14 +39,23 @@ def split_by_hash(
 ) -> tuple[dict[str, str], list[ShapeEntry]]:
     """The split of each id, and the shapes newly moved so that their category has one to train on."""
     borders = list(accumulate(shares[:-1]))
-    splits = {entry.id: SPLITS[bisect_right(borders, place_of(entry.id))] for entry in entries}
+    splits = {entry.id: SPLITS[bisect_right(borders, place_of(entry.id))] for entry in run.shapes()}
     if not shares[0]:
         return splits, []
-    splits |= {entry.id: "train" for entry in entries if run.is_kept_for_training(entry)}
-    trained = {entry.category for entry in entries if splits[entry.id] == "train"}
+    trained = set()
+    for entry in run.shapes():
+        if run.is_kept_for_training(entry):
+            splits[entry.id] = "train"
+        # One that only awaits new names counts, or a shape that was tested on would take its place.
+        if splits[entry.id] == "train" and entry.category not in trained and _was_labelled(run, entry):
+            trained.add(entry.category)
     untrained = defaultdict(list)
     for entry in entries:
         if entry.category not in trained:
             untrained[entry.category].append(entry)
     moved = [min(group, key=lambda entry: place_of(entry.id)) for group in untrained.values()]
     return splits | {entry.id: "train" for entry in moved}, moved
+
+
+def _was_labelled(run: RunFolder, entry: ShapeEntry) -> bool:
+    return bool(run.stored(entry).segmentation) or run.is_reviewed(entry) or run.is_kept_for_training(entry)

@@ -15,7 +15,6 @@ Json = dict[str, Any]
 
 class Writer(Generic[Prepared]):
     is_training_set: ClassVar[bool] = False  # then it samples points, and needs at least one class
-    default_points: ClassVar[int | None] = None
 
     def __init__(
         self, run: RunFolder, selection: Selection, options: ExportOptions, folder: ExportFolder

@@ -11,7 +11,7 @@ from zerops_label.errors import ShapeError, UsageError
 from zerops_label.labels import LabelledShape, Naming, Segmentation
 from zerops_label.runs.manifest import MANIFEST, Manifest, ShapeEntry, read_manifest
 from zerops_label.runs.records import Cost, read_provenance, read_record
-from zerops_label.runs.results import Keys, Listing, Stored, put_kept_for_training, put_review, read_failure
+from zerops_label.runs.results import Keys, Listing, Stored, read_failure
 from zerops_label.runs.storage import Storage
 from zerops_label.settings import Settings
 
@@ -119,14 +119,14 @@ class RunFolder:
 
     def add_review(self, entry: ShapeEntry, reviewed: LabelledShape) -> None:
         """Store labels that a person has checked, beside the machine's and any earlier review."""
-        put_review(self.storage, entry, reviewed)
+        self._listing.put_review(entry, reviewed)
 
     def is_kept_for_training(self, entry: ShapeEntry) -> bool:
         return self._listing.is_kept_for_training(entry)
 
     def keep_for_training(self, entry: ShapeEntry) -> None:
-        """Remember that an export trained on this shape against its hash, so that none tests on it."""
-        put_kept_for_training(self.storage, entry)
+        """Record that an export put this shape in train, so that no later one tests on it."""
+        self._listing.put_kept_for_training(entry)
 
     def _label_files(self, entry: ShapeEntry) -> tuple[str, str]:
         if review := self._listing.newest_review(entry):

@@ -65,18 +65,29 @@ class Stored:
 
 
 class Listing:
-    """What the run folder held at one moment."""
+    """What the run folder held at one moment, and what was put through this since."""
 
     def __init__(self, storage: Storage) -> None:
+        self._storage = storage
         self._cut_short: set[str] = set()
         self._segments = self._whole_files(storage, "segments")
         self._names = self._whole_files(storage, "names")
         self._failures = {f"failures/{name}" for name in storage.sizes("failures")}
         self._reviews = {name.split(".")[0]: f"reviews/{name}" for name in sorted(storage.sizes("reviews"))}
-        self._training = storage.sizes("training")
+        self._training = set(storage.sizes("training"))
 
     def newest_review(self, entry: ShapeEntry) -> str | None:
         return self._reviews.get(_shape_key(entry.id, entry.version)) if self._reviews else None
+
+    def put_review(self, entry: ShapeEntry, reviewed: LabelledShape) -> None:
+        key = _shape_key(entry.id, entry.version)
+        name = f"reviews/{key}.{time.time_ns():020d}.npz"
+        self._storage.put(name, encode(reviewed.segmentation, reviewed.naming, provenance=Provenance(Cost())))
+        self._reviews[key] = name
+
+    def put_kept_for_training(self, entry: ShapeEntry) -> None:
+        self._storage.put(f"training/{_shape_key(entry.id)}", b"")
+        self._training.add(_shape_key(entry.id))
 
     def is_kept_for_training(self, entry: ShapeEntry) -> bool:
         return bool(self._training) and _shape_key(entry.id) in self._training
@@ -122,15 +133,6 @@ def put_naming(
     content = encode(naming, provenance=provenance)
     checksum = segmentation.split(".")[1]
     storage.put(f"names/{keys.shape}.{checksum}.{keys.naming}.{len(content)}.npz", content)
-
-
-def put_review(storage: Storage, entry: ShapeEntry, reviewed: LabelledShape) -> None:
-    content = encode(reviewed.segmentation, reviewed.naming, provenance=Provenance(Cost()))
-    storage.put(f"reviews/{_shape_key(entry.id, entry.version)}.{time.time_ns():020d}.npz", content)
-
-
-def put_kept_for_training(storage: Storage, entry: ShapeEntry) -> None:
-    storage.put(f"training/{_shape_key(entry.id)}", b"")
 
 
 def put_failure(storage: Storage, keys: Keys, cause: str) -> None:

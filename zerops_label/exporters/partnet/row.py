@@ -1,13 +1,12 @@
 """One shape as a row of every dataset."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from zerops_label.datasets.partnet_layout import LEAVES, MASKS, ONE_HOT, SEMANTIC, SOURCES
 from zerops_label.errors import ShapeError
-from zerops_label.exporters.cloud import Cloud, draw_points, labelled_cloud
+from zerops_label.exporters.cloud import Cloud, draw_points, labelled_cloud, way_back
 from zerops_label.exporters.frame import Frame
 from zerops_label.exporters.partnet.datafile import Chunk
 from zerops_label.exporters.selection import ExportShape
@@ -79,11 +78,7 @@ def make_row(run: RunFolder, shape: ExportShape, count: int) -> Row:
             "gt_mask_valid": np.arange(SLOTS) < len(instances),
             "gt_mask_other": is_other,
         },
-        SOURCES: {
-            "source_index": cloud.source_index,
-            "source_size": np.array(len(labelled.segmentation.input_superpoint), np.int32),
-            "to_source": frame.to_source,
-        },
+        SOURCES: way_back(run, shape, cloud, frame),
     }
     chunks = {
         kind: {name: Chunk.of(array) for name, array in named.items()} for kind, named in arrays.items()
@@ -106,9 +101,11 @@ def _without_strays(shape: ExportShape, cloud: Cloud) -> Cloud:
 
 
 def _normals(run: RunFolder, shape: ExportShape, whole: Cloud, drawn: np.ndarray, frame: Frame) -> np.ndarray:
-    with suppress(ShapeError):  # without its file, a mesh is treated as a cloud
+    try:
         if shape.labelled.segmentation.is_mesh and isinstance(mesh := read_source(run, shape), Mesh):
             return triangle_normals(mesh, whole.source_index[drawn]) @ frame.turn
+    except ShapeError:
+        shape.remarks.append("has normals fitted to its points, as its input is gone or changed")
     surface = whole.points
     if len(surface) > _SURFACE_POINTS:
         surface = surface[np.random.default_rng(0).choice(len(surface), _SURFACE_POINTS, replace=False)]

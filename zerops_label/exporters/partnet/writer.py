@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from dataclasses import replace
 
 from zerops_label.datasets.export_files import SPLITS
 from zerops_label.datasets.partnet_layout import LEAVES, SEMANTIC, category_folder, label_ids_name
@@ -21,12 +22,12 @@ MOST_CLASSES = 255  # PartNet counts them, and "other", in a byte
 
 class PartNetWriter(Writer[Row]):
     is_training_set = True
-    default_points = PARTNET_POINTS
 
     def __init__(
         self, run: RunFolder, selection: Selection, options: ExportOptions, folder: ExportFolder
     ) -> None:
-        super().__init__(run, selection, options, folder)
+        self._points = options.points or PARTNET_POINTS
+        super().__init__(run, selection, replace(options, points=self._points), folder)
         self._paths: dict[str, list[str]] = {}
         for category, names in selection.part_names.items():
             if len(names) > MOST_CLASSES:
@@ -37,7 +38,7 @@ class PartNetWriter(Writer[Row]):
         self._shard: ShardWriter | None = None
 
     def prepare(self, shape: ExportShape) -> Row:
-        return make_row(self.run, shape, self.options.points or PARTNET_POINTS)
+        return make_row(self.run, shape, self._points)
 
     def add(self, shape: ExportShape, prepared: Row) -> Json:
         category, shape_id = shape.entry.category, shape.entry.id
