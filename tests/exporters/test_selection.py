@@ -16,6 +16,7 @@ from zerops_label.errors import UsageError
 from zerops_label.exporters import FORMATS, ExportOptions, export_run
 from zerops_label.exporters.splits import parse_shares, place_of, split_by_hash
 from zerops_label.runs import RunFolder, ShapeEntry
+from zerops_label.runs.manifest import Manifest
 
 NAMES = ("leg", "seat")
 RESULT = labelled([0, 0, 1], [0, 1], NAMES)
@@ -34,7 +35,8 @@ def splits(folder, shapes, **options):
 def test_the_hash_is_fixed_and_gives_the_shares(tmp_path):
     assert place_of("abc") == 0xBA7816BF8F01 / 2**48  # SHA-256's published test vector
     entries = [ShapeEntry(f"Chair/{number}", "", None, "Chair", (), "", "") for number in range(20_000)]
-    sides, _ = split_by_hash(make_run(tmp_path, []), entries, parse_shares("70/20/10"))
+    run = make_run(tmp_path, []).under(Manifest(shapes=tuple(entries)))
+    sides, _ = split_by_hash(run, entries, parse_shares("70/20/10"))
     assert Counter(sides.values()) == pytest.approx({"train": 14_000, "val": 4000, "test": 2000}, rel=0.05)
 
 

@@ -136,7 +136,7 @@ def _report_passed_over(walker: Walker, inputs: Sequence[Path], *, any_found: bo
             log.warning(unreadable)
         return
     if walker.outputs:
-        hint = f"{walker.outputs[0]} is a run folder or an export, which is not searched. Give a folder inside it."
+        hint = f"{walker.outputs[0]} is a run folder or an export. Give a folder of shapes inside it."
     else:
         hint = unreadable if counts else f"These types are read: {' '.join(sorted(READERS))}."
     raise UsageError(f"There are no shapes in {', '.join(map(str, inputs[:5])) or 'the inputs'}. {hint}")
