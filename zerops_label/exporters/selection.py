@@ -28,7 +28,7 @@ class ExportShape:
     split: str
     labelled: LabelledShape  # with its category's part names
     reviewed: bool
-    remarks: list[str] = field(default_factory=list)  # each goes on from "This shape"
+    remarks: list[str] = field(default_factory=list)  # each begins with "has"
 
 
 class Selection:
@@ -101,7 +101,7 @@ class Selection:
     def _split(self, how: str) -> dict[str, str]:
         if how and (folder := Path(how).expanduser()).is_dir():
             splits, self.notes = split_by_lists(folder, self._run.shapes())
-            self.wanted_splits = tuple(filter(set(splits.values()).__contains__, SPLITS))
+            self.wanted_splits = tuple(split for split in SPLITS if split in splits.values())
             return splits
         shares = parse_shares(how)
         self.wanted_splits = tuple(split for split, share in zip(SPLITS, shares, strict=True) if share)

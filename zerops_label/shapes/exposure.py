@@ -10,7 +10,7 @@ def exposure(points: np.ndarray, normals: np.ndarray, rng: np.random.Generator) 
     """[N]: in how many more coarse views each point shows its front than its back."""
     # Fewer points need wider cells, or the far side shows through the gaps.
     side = min(_WIDEST_DEPTH_MAP, 1 + int(np.sqrt(len(points)) / 2))
-    unit = (points - points.min(axis=0)) / np.linalg.norm(np.ptp(points, axis=0))
+    unit = (points - points.min(axis=0)) / (np.linalg.norm(np.ptp(points, axis=0)) or 1)
     balance = np.zeros(len(points))
     for axes in np.linalg.qr(rng.normal(size=(_LOOKS, 3, 3)))[0]:
         x, y, height = axes @ unit.T
