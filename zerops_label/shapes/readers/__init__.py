@@ -1,10 +1,10 @@
 """Reads a shape from a file or from arrays. Importing this loads no library: discovery needs the table."""
 
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from zerops_label.errors import ShapeError
+from zerops_label.shapes.readers.late_imports import import_late
 from zerops_label.shapes.readers.shape_file import ShapeFile
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def read_shape(path: Path, row: int | None = None, *, root: Path | None = None) 
     """
     path = Path(path)
     try:
-        reader = import_module(f"{__name__}.{_reader_name(path)}")
+        reader = import_late(f"{__name__}.{_reader_name(path)}")
         return reader.read(ShapeFile(path, row, root))
     except ShapeError as error:
         raise ShapeError(f"{path}: {error}") from error.__cause__

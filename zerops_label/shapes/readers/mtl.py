@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from zerops_label.shapes.readers.late_imports import import_late
 from zerops_label.shapes.readers.shape_file import ShapeFile, open_text
 
 _MAP_OPTION = re.compile(
@@ -35,7 +36,7 @@ def find_libraries(file: ShapeFile, mtllib_lines: Iterable[str]) -> list[Path]:
 def read_materials(libraries: Iterable[Path]) -> dict[str, MtlEntry]:
     materials = {}
     for library in libraries:
-        from trimesh.exchange.obj import parse_mtl  # slow to import, and discovery imports this module
+        parse_mtl = import_late("trimesh.exchange.obj").parse_mtl  # discovery imports this module
 
         with open_text(library) as stream:
             text = re.sub(r"[ \t]#.*", "", stream.read())
