@@ -33,6 +33,14 @@ def test_writing_again_redoes_only_changed_shapes_and_leaves_no_stale_file(tmp_p
     assert [(card["id"], card["confidence"]) for card in index(out)["shapes"]] == [("a", 0.5), ("b", 0.75)]
 
 
+def test_writing_again_shows_a_review_made_since(tmp_path):
+    run, out = make_run(tmp_path / "run", [Made("a", RESULT)]), tmp_path / "report"
+    write_report(run, out)
+    run.add_review(run.done()[0], labelled([0, 1, 1], [0, -1], ["seat"]))
+    write_report(run, out)
+    assert [card["names"] for card in index(out)["shapes"]] == [["seat"]]
+
+
 def test_a_damaged_result_is_shown_as_a_failure(tmp_path):
     run = make_run(tmp_path / "run", [Made("a", RESULT), Made("b", RESULT)])
     damaged = run.path / run.stored(run.done()[0]).segmentation

@@ -59,7 +59,7 @@ def _write_site(run: RunFolder, site: Storage, on_progress: OnProgress | None) -
     earlier = {card["key"]: card for card in _earlier_cards(site) if card["key"] in side_files}
     cards, failures = [], list(status.failures)
     for entry in reporting(sorted(status.done, key=lambda entry: entry.id), on_progress):
-        key = fingerprint(SIDE_FILE_VERSION, entry.id, entry.category, run.stored(entry).naming)
+        key = fingerprint(SIDE_FILE_VERSION, entry.id, entry.category, run.labels_key(entry))
         try:
             cards.append(earlier.get(key) or _write_shape(run, entry, key, site))
         except ShapeError as error:
