@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from zerops_label.shapes.readers.npy import read_header
+
 _HEADER = {"descr": "|O", "fortran_order": False, "shape": ()}
 
 
@@ -21,9 +23,7 @@ def encode_labels(arrays: dict[str, np.ndarray]) -> bytes:
 def read_labels(path: Path) -> dict[str, np.ndarray]:
     """The dict's arrays and lists of numbers. Raises ValueError for a pickle that asks for anything else."""
     with path.open("rb") as file:
-        first_version = np.lib.format.read_magic(file) == (1, 0)
-        format = np.lib.format
-        dtype = (format.read_array_header_1_0 if first_version else format.read_array_header_2_0)(file)[2]
+        _, dtype = read_header(file)
         if dtype.kind != "O":
             raise ValueError("it is a plain array, not a dict of semantic_seg and instance_seg")
         content = io.BytesIO(file.read())

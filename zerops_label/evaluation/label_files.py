@@ -51,7 +51,7 @@ class NpzFiles:
         """The truth beside the shape's input, or else that of its id."""
         place = place_of(entry)
         beside = [self._key(place)] if place.is_relative_to(self._root) else []
-        keys = [*beside, *(self._aliases.get(id, id) for id in possible_ids(entry))]
+        keys = [*beside, *(self._aliases.get(id, id) for id in possible_ids(entry, place))]
         return next((key for key in keys if key in self.keys), None)
 
     def load(self, key: str, entry: ShapeEntry, input_digest: str | None) -> Truth:

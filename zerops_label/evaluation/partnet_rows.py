@@ -9,7 +9,14 @@ import numpy as np
 from zerops_label.datasets.partnet_layout import SEMANTIC, label_ids_name
 from zerops_label.datasets.partnet_shards import Shard, open_shards
 from zerops_label.errors import ShapeError
-from zerops_label.evaluation.truth import MAX_LABEL, Truth, checked_labels, exported_indices, possible_ids
+from zerops_label.evaluation.truth import (
+    MAX_LABEL,
+    Truth,
+    checked_labels,
+    exported_indices,
+    place_of,
+    possible_ids,
+)
 from zerops_label.inputs.parts import fold
 from zerops_label.runs import ShapeEntry
 
@@ -37,7 +44,7 @@ class PartNetRows:
         """The row that was the input, or else the one with its id, or its place in a like-named file."""
         if shard := self._own_shard(entry):
             return _key(shard, entry.row or 0)
-        for shape_id in possible_ids(entry):
+        for shape_id in possible_ids(entry, place_of(entry)):
             if len(keys_of_id := self._by_id.get(shape_id, [])) == 1:
                 return keys_of_id[0]
         if entry.row is not None:

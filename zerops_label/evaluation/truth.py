@@ -46,9 +46,9 @@ def place_of(entry: ShapeEntry) -> Path:
     return place if entry.row is None else place / str(entry.row)
 
 
-def possible_ids(entry: ShapeEntry) -> list[str]:
+def possible_ids(entry: ShapeEntry, place: Path) -> list[str]:
     """A run of a sub-folder has shorter ids, and the input's path has the folders that they lack."""
-    above = place_of(entry).parts[1 : -len(entry.id.split("/"))]
+    above = place.parts[1 : -len(entry.id.split("/"))]
     longer = ("/".join([*above[start:], entry.id]) for start in reversed(range(len(above))))
     return [entry.id, *longer, f"{entry.category}/{entry.id}"]
 

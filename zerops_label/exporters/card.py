@@ -38,18 +38,24 @@ def describe(shape: ExportShape) -> Json:
 class DataCard:
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
-        self.shapes: Counter[str] = Counter()  # by split
         self._shapes: dict[str, Counter[str]] = defaultdict(Counter)  # by category, then split or labels
         self._parts: dict[tuple[str, str | None], Counter[str]] = defaultdict(Counter)
         self._remarks: dict[str, list[str]] = defaultdict(list)
 
     def add(self, line: Json) -> None:
-        self.shapes[line["split"]] += 1
         self._shapes[line["category"]].update([line["split"], line["labels"]])
         for name in line["part_names"]:
             self._parts[line["category"], name][line["split"]] += 1
         for remark in line["remarks"]:
             self._remarks[remark].append(line["id"])
+
+    @property
+    def splits(self) -> dict[str, int]:
+        return _by_split(self._total)
+
+    @property
+    def _total(self) -> Counter[str]:
+        return sum(self._shapes.values(), Counter())
 
     def notes(self) -> Iterator[str]:
         for remark, ids in self._remarks.items():
@@ -65,7 +71,7 @@ class DataCard:
             "format": format,
             "made_by": f"zerops-label {version('zerops-label')}",
             "options": asdict(writer.options),
-            **_counts(sum(self._shapes.values(), Counter())),
+            **_counts(self._total),
             "categories": {category: self._category(category) for category in self._shapes},
             "left_out": writer.selection.left_out,
             "failures": [{"id": shape_id, "cause": cause} for shape_id, cause in failures],

@@ -15,7 +15,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from zerops_label.cores import allowed_cores
-from zerops_label.datasets.export_files import SPLITS, card_name, index_name
+from zerops_label.datasets.export_files import card_name, index_name
 from zerops_label.errors import ShapeError, UsageError
 from zerops_label.exporters.card import DataCard, describe
 from zerops_label.exporters.folder import exporting_to
@@ -76,7 +76,7 @@ def export_run(
         with exporting_to(out, format) as folder, closing(kind(run, selection, options, folder)) as writer:
             card = DataCard(writer)
             failures = _write_shapes(writer, card, on_progress)
-            if not card.shapes:
+            if not any(card.splits.values()):
                 raise UsageError(_why_nothing(selection, failures))
             writer.finish()
             notes = [*selection.notes, *selection.record_moves(), *card.notes()]
@@ -88,8 +88,9 @@ def export_run(
         raise UsageError(f"Cannot write the export to {out}: {cause}{where}.") from error
     if folder.edited:
         notes.append(f"Kept {counted(len(folder.edited), 'file')} that you edited: {listed(folder.edited)}.")
-    splits = {split: card.shapes[split] for split in SPLITS}
-    return ExportSummary(splits, dict(selection.left_out), failures, notes, out / card_name(format, "md"))
+    return ExportSummary(
+        card.splits, dict(selection.left_out), failures, notes, out / card_name(format, "md")
+    )
 
 
 def _write_shapes(writer: Writer, card: DataCard, on_progress: OnProgress | None) -> list[tuple[str, str]]:

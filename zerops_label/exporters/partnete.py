@@ -14,15 +14,13 @@ from zerops_label.exporters.names import Spelling, folder_name
 from zerops_label.exporters.npz import npz_file
 from zerops_label.exporters.ply import colour_columns, coordinate_columns, ply_file
 from zerops_label.exporters.selection import ExportShape
-from zerops_label.exporters.writer import Json, Writer
+from zerops_label.exporters.writer import Json, TrainingSetWriter
 from zerops_label.inputs.walk import CLOUD_FILE
 
 _SPLIT_FOLDERS = {"train": "few_shot", "val": "val", "test": "test"}
 
 
-class PartNetEWriter(Writer[dict[str, bytes]]):
-    is_training_set = True
-
+class PartNetEWriter(TrainingSetWriter[dict[str, bytes]]):
     def prepare(self, shape: ExportShape) -> dict[str, bytes]:
         cloud = labelled_cloud(self.run, shape)
         if self.options.points:
@@ -53,9 +51,6 @@ class PartNetEWriter(Writer[dict[str, bytes]]):
     def finish(self) -> None:
         meta = {self.category_folders[each]: self.selection.part_names[each] for each in self._shape_names}
         self.folder.write(PARTNETE_META, json.dumps(meta, indent=4).encode())
-
-    def about(self, category: str) -> Json:
-        return {"folder": self.category_folders[category]}
 
     @cached_property
     def _shape_names(self) -> dict[str, Spelling]:

@@ -1,5 +1,6 @@
-"""What a format must do, and the formats that have one file for each shape."""
+"""What a format must do, and what the training sets and the file-a-shape formats each share."""
 
+from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 
 from zerops_label.errors import ShapeError
@@ -20,7 +21,6 @@ class Writer(Generic[Prepared]):
         self, run: RunFolder, selection: Selection, options: ExportOptions, folder: ExportFolder
     ) -> None:
         self.run, self.selection, self.options, self.folder = run, selection, options, folder
-        self.category_folders = Spelling(folder_name).table(sorted(selection.part_names))
 
     def prepare(self, shape: ExportShape) -> Prepared:
         """The slow work, which runs on several threads. Raises ShapeError."""
@@ -39,6 +39,19 @@ class Writer(Generic[Prepared]):
     def about(self, category: str) -> Json:
         """What the data card should add on a category."""
         return {}
+
+
+class TrainingSetWriter(Writer[Prepared]):
+    """A format with a folder for each category."""
+
+    is_training_set = True
+
+    @cached_property
+    def category_folders(self) -> dict[str, str]:
+        return Spelling(folder_name).table(sorted(self.selection.part_names))
+
+    def about(self, category: str) -> Json:
+        return {"folder": self.category_folders[category]}
 
 
 class FileWriter(Writer[str]):

@@ -89,8 +89,8 @@ def choose_categories(wanted: Iterable[str], present: Collection[str]) -> list[s
     if isinstance(wanted, str):
         wanted = [wanted]
     keys = {fold(tidy(name)): name for name in wanted}
-    for key in keys.keys() - {fold(tidy(name)) for name in present}:
+    if absent := keys.keys() - {fold(tidy(name)) for name in present}:
         raise UsageError(
-            f"No shape is in category {keys[key]!r}. There are: {', '.join(sorted(present)[:50])}."
+            f"No shape is in category {keys[absent.pop()]!r}. There are: {', '.join(sorted(present)[:50])}."
         )
     return sorted(name for name in present if not keys or fold(tidy(name)) in keys)

@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import count
 from pathlib import Path
 
 from zerops_label.errors import ShapeError
 from zerops_label.inputs import ShapeSource, source_digest, source_stamp
+from zerops_label.inputs.ids import spellings
 from zerops_label.runs.folder import RunFolder
 from zerops_label.runs.manifest import ShapeEntry
 
@@ -120,7 +120,7 @@ def _free_ids(wanted: list[str], taken: list[str]) -> dict[str, str]:
     for id in wanted:
         ids[id] = id
         if id.casefold() in given:
-            ids[id] = next(f"{id}~{n}" for n in count(2) if f"{id}~{n}".casefold() not in reserved)
+            ids[id] = next(each for each in spellings(id) if each.casefold() not in reserved)
             reserved.add(ids[id].casefold())
     return ids
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from zerops_label.shapes.superpoints import find_root, graph_edges
+from zerops_label.shapes.superpoints import find_root, graph_edges, point_at_roots
 from zerops_label.shapes.surface import Surface
 
 
@@ -36,8 +36,7 @@ def _pieces(labels: np.ndarray, edges: np.ndarray) -> np.ndarray:
             if label[first] and label[first] == label[second]:
                 a, b = find_root(parent, start + first), find_root(parent, start + second)
                 parent[max(a, b)] = min(a, b)
-    for node in range(len(parent)):
-        parent[node] = parent[parent[node]]  # a parent comes before its children
+    point_at_roots(parent)
     return parent.reshape(labels.shape)
 
 

@@ -71,16 +71,14 @@ def _merge(mean: np.ndarray, edges: np.ndarray, target: int) -> np.ndarray:
                 size[a] += size[b]
                 parent[b] = a
                 clusters -= 1
-    for point in range(points):
-        parent[point] = find_root(parent, point)
+    point_at_roots(parent)
     return parent
 
 
 @numba.njit(cache=True)
 def _join_roots(parent: np.ndarray, edges: np.ndarray) -> int:
     """Moves the edges onto their clusters' roots, and counts those left without loops and most repeats."""
-    for point in range(len(parent)):
-        parent[point] = find_root(parent, point)
+    point_at_roots(parent)
     recent = np.full((len(parent), 8), -1, np.int32)
     kept = 0
     for edge in range(len(edges)):
@@ -97,6 +95,12 @@ def _ward_cost(mean: np.ndarray, size: np.ndarray, a: int, b: int) -> float:
     for k in range(mean.shape[1]):
         gap += (mean[a, k] - mean[b, k]) ** 2
     return gap * size[a] * size[b] / (size[a] + size[b])
+
+
+@numba.njit(inline="always")
+def point_at_roots(parent: np.ndarray) -> None:
+    for node in range(len(parent)):
+        parent[node] = find_root(parent, node)
 
 
 @numba.njit(inline="always")

@@ -14,15 +14,13 @@ from zerops_label.exporters.partnet.datafile import MOST_ROWS
 from zerops_label.exporters.partnet.row import Row, leaf_id, make_row
 from zerops_label.exporters.partnet.shard import LEVEL, ShardWriter
 from zerops_label.exporters.selection import ExportShape, Selection
-from zerops_label.exporters.writer import Json, Writer
+from zerops_label.exporters.writer import Json, TrainingSetWriter
 from zerops_label.runs import RunFolder
 
 MOST_CLASSES = 255  # PartNet counts them, and "other", in a byte
 
 
-class PartNetWriter(Writer[Row]):
-    is_training_set = True
-
+class PartNetWriter(TrainingSetWriter[Row]):
     def __init__(
         self, run: RunFolder, selection: Selection, options: ExportOptions, folder: ExportFolder
     ) -> None:
@@ -76,7 +74,7 @@ class PartNetWriter(Writer[Row]):
             self._shard.abandon()
 
     def about(self, category: str) -> Json:
-        return {"folder": self.category_folders[category], "label_paths": self._paths[category]}
+        return super().about(category) | {"label_paths": self._paths[category]}
 
     def _finish_shard(self) -> None:
         if self._shard is not None:

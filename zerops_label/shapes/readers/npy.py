@@ -65,13 +65,17 @@ def _as_rows(array: np.ndarray) -> np.ndarray:
     return array
 
 
+def read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
+    """An NPY file's shape and dtype. The stream is left at its data."""
+    is_first_version = np.lib.format.read_magic(stream) == (1, 0)
+    read = np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
+    shape, _, dtype = read(stream)
+    return shape, dtype
+
+
 def _read_array(stream: IO[bytes], size: int) -> np.ndarray:
     stream.seek(0)
-    is_first_version = np.lib.format.read_magic(stream) == (1, 0)
-    read_header = (
-        np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
-    )
-    shape, _, dtype = read_header(stream)
+    shape, dtype = read_header(stream)
     if dtype.hasobject:
         raise ShapeError("it holds pickled Python objects, which could run code; save plain arrays")
     check_points(max(shape, default=0))
