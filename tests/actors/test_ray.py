@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -67,16 +68,23 @@ def finish(process):
     return process.returncode, output
 
 
-def busy_actor(driver):
+def wait_for(driver, read):
+    """The first thing that `read` finds in a descendant. Any may end, or be half-way through exec."""
     while driver.poll() is None:
         for process in driver.children(recursive=True):
-            try:
-                if "LabelActor.update" in " ".join(process.cmdline()):
-                    return process
-            except psutil.Error:
-                continue
-        time.sleep(0.05)
-    pytest.fail(f"no actor started: {finish(driver)}")
+            with suppress(psutil.Error):
+                if found := read(process):
+                    return found
+        time.sleep(0.02)
+    pytest.fail(f"the run ended first: {finish(driver)}")
+
+
+def busy_actor(driver):
+    return wait_for(driver, lambda process: "LabelActor.update" in " ".join(process.cmdline()) and process)
+
+
+def ray_home(driver):
+    return Path(wait_for(driver, lambda child: child.name() == "gcs_server" and child.environ().get("HOME")))
 
 
 def is_alive(process):
@@ -100,10 +108,7 @@ def test_stopping_leaves_no_process_and_no_file(start, tmp_path, stop, moment):
     driver = start()
     if moment == "working":
         busy_actor(driver)
-    while not (servers := [child for child in driver.children() if child.name() == "gcs_server"]):
-        assert driver.poll() is None
-        time.sleep(0.02)
-    ray_folder, family = Path(servers[0].environ()["HOME"]), driver.children(recursive=True)
+    ray_folder, family = ray_home(driver), driver.children(recursive=True)
     assert (ray_folder / "ray_bootstrap_config.yaml").exists()
     driver.send_signal(stop)
     code, output = finish(driver)
