@@ -2,6 +2,7 @@
 
 import zipfile
 import zlib
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -34,7 +35,7 @@ from zerops_label.shapes.shape import PointCloud
 _SIGNS_OF_DAMAGE = (OSError, EOFError, ValueError, KeyError, MemoryError, zipfile.BadZipFile, zlib.error)
 
 
-class NpzFiles:
+class _LabelFiles(ABC):
     def __init__(self, root: Path, files: Collection[str]) -> None:
         self._root = root
         self.keys: dict[str, Path] = {}
@@ -61,16 +62,12 @@ class NpzFiles:
             cause = str(error).rstrip(".")
             raise ShapeError(f"{self.keys[key]} cannot be read as true labels: {cause}.") from error
 
+    @abstractmethod
     def _add(self, files: Collection[str]) -> None:
-        for path in (Path(file) for file in files if file.lower().endswith(".npz")):
-            if path.name != PARTNETE_SOURCES or str(path.with_name(PARTNETE_LABELS)) not in files:
-                key = self._key(path.parent if path.stem.lower() == "label" else path.with_suffix(""))
-                self.keys[key] = path
-                self._aliases[self._key(path.with_suffix(""))] = key  # a shape can be called `label`
+        """Fill `keys` and the aliases from the files of this kind."""
 
-    def _load(self, path: Path, entry: ShapeEntry, input_digest: str | None) -> Truth:
-        arrays = _read_npz(path, ("instance_seg", "semantic_seg", "part_names"))
-        return self._truth(path, arrays, path.relative_to(self._home).parts[0], entry)
+    @abstractmethod
+    def _load(self, path: Path, entry: ShapeEntry, input_digest: str | None) -> Truth: ...
 
     def _truth(self, path: Path, arrays: Mapping[str, np.ndarray], folder: str, entry: ShapeEntry) -> Truth:
         """The run's category stands unless the part list has the file's `folder`."""
@@ -90,7 +87,20 @@ class NpzFiles:
         return place.relative_to(self._root).as_posix()
 
 
-class PartNetEFiles(NpzFiles):
+class NpzFiles(_LabelFiles):
+    def _add(self, files: Collection[str]) -> None:
+        for path in (Path(file) for file in files if file.lower().endswith(".npz")):
+            if path.name != PARTNETE_SOURCES or str(path.with_name(PARTNETE_LABELS)) not in files:
+                key = self._key(path.parent if path.stem.lower() == "label" else path.with_suffix(""))
+                self.keys[key] = path
+                self._aliases[self._key(path.with_suffix(""))] = key  # a shape can be called `label`
+
+    def _load(self, path: Path, entry: ShapeEntry, input_digest: str | None) -> Truth:
+        arrays = _read_npz(path, ("instance_seg", "semantic_seg", "part_names"))
+        return self._truth(path, arrays, path.relative_to(self._home).parts[0], entry)
+
+
+class PartNetEFiles(_LabelFiles):
     def _add(self, files: Collection[str]) -> None:
         for path in (Path(file) for file in files if file.lower().endswith(f"/{PARTNETE_LABELS}")):
             self.keys[self._key(path.parent)] = path
