@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -12,6 +13,7 @@ from zerops_label.labels import LabelledShape, Naming, Segmentation
 from zerops_label.runs.manifest import MANIFEST, Manifest, ShapeEntry, read_manifest
 from zerops_label.runs.records import Cost, read_provenance, read_record
 from zerops_label.runs.results import Keys, Listing, Stored, read_failure
+from zerops_label.runs.reviews import Reviews
 from zerops_label.runs.storage import Storage
 from zerops_label.settings import Settings
 
@@ -40,10 +42,11 @@ class Status:
 class RunFolder:
     """A run as it stood when it was opened. Open it again to see later work."""
 
-    def __init__(self, storage: Storage, manifest: Manifest, listing: Listing | None = None) -> None:
+    def __init__(self, storage: Storage, manifest: Manifest) -> None:
         self.storage = storage
         self.manifest = manifest
-        self._listing = listing or Listing(storage)
+        self.reviews = Reviews(storage)
+        self._listing = Listing(storage)
 
     @classmethod
     def open(cls, path: str | PathLike[str]) -> "RunFolder":
@@ -63,7 +66,9 @@ class RunFolder:
 
     def under(self, manifest: Manifest) -> "RunFolder":
         """The same files, as they would count under another manifest."""
-        return RunFolder(self.storage, manifest, self._listing)
+        other = copy(self)
+        other.manifest = manifest
+        return other
 
     @property
     def path(self) -> Path:
@@ -107,19 +112,25 @@ class RunFolder:
             read_record(self.storage, segmentation, Segmentation), read_record(self.storage, naming, Naming)
         )
 
+    def load_machine_segmentation(self, entry: ShapeEntry) -> Segmentation:
+        """As the shape was first cut, whatever has been named or reviewed since."""
+        if not (name := self.stored(entry).segmentation):
+            raise ShapeError(f"{entry.id} has no result yet.")
+        return read_record(self.storage, name, Segmentation)
+
     def load_naming(self, entry: ShapeEntry) -> Naming:
         return read_record(self.storage, self._label_files(entry)[1], Naming)
 
     def labels_key(self, entry: ShapeEntry) -> str | None:
         """Changes whenever the labels that `load` gives do. None if there are none."""
-        return self._listing.newest_review(entry) or self.stored(entry).naming
+        return self.reviews.newest(entry) or self.stored(entry).naming
 
     def is_reviewed(self, entry: ShapeEntry) -> bool:
-        return self._listing.newest_review(entry) is not None
+        return self.reviews.newest(entry) is not None
 
     def add_review(self, entry: ShapeEntry, reviewed: LabelledShape) -> None:
         """Store labels that a person has checked, beside the machine's and any earlier review."""
-        self._listing.put_review(entry, reviewed)
+        self.reviews.add(entry, reviewed)
 
     def is_kept_for_training(self, entry: ShapeEntry) -> bool:
         return self._listing.is_kept_for_training(entry)
@@ -129,7 +140,7 @@ class RunFolder:
         self._listing.put_kept_for_training(entry)
 
     def _label_files(self, entry: ShapeEntry) -> tuple[str, str]:
-        if review := self._listing.newest_review(entry):
+        if review := self.reviews.newest(entry):
             return review, review
         stored = self.stored(entry)
         if not (stored.segmentation and stored.naming):

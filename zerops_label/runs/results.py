@@ -3,26 +3,23 @@
     segments/<shape>.<checksum>.<size>.npz
     names/<shape>.<checksum>.<naming>.<size>.npz
     failures/<shape>.<naming>.json
-    reviews/<input>.<time>.npz
     training/<id>
 
 <shape> stands for the id, the input's version and the segment settings, and <naming> for the naming
 settings, the category and its part names. The checksum ties a naming to the very segmentation that it
-names, and the size shows up a file that was cut short. <input> stands for the id and the input's version
-alone, so that a review outlives any change of settings.
+names, and the size shows up a file that was cut short.
 """
 
 import json
 import re
-import time
 import zlib
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
 
-from zerops_label.labels import LabelledShape, Naming, Segmentation
+from zerops_label.labels import Naming, Segmentation
 from zerops_label.runs.manifest import Manifest, ShapeEntry, fingerprint
-from zerops_label.runs.records import Cost, Provenance, encode
+from zerops_label.runs.records import Provenance, encode
 from zerops_label.runs.storage import Storage
 
 _NOT_PLAIN = re.compile(r"[^A-Za-z0-9_-]+")
@@ -37,14 +34,14 @@ class Keys:
     @classmethod
     def of(cls, entry: ShapeEntry, manifest: Manifest) -> "Keys":
         naming = _naming_key(manifest.naming.fingerprint, entry.category, entry.part_names)
-        return cls(_shape_key(entry.id, entry.version, manifest.segment.fingerprint), naming)
+        return cls(shape_key(entry.id, entry.version, manifest.segment.fingerprint), naming)
 
     @property
     def failure(self) -> str:
         return f"failures/{self.shape}.{self.naming}.json"
 
 
-def _shape_key(shape_id: str, *more: str) -> str:
+def shape_key(shape_id: str, *more: str) -> str:
     return f"{_NOT_PLAIN.sub('_', shape_id)[-60:]}-{fingerprint(shape_id, *more)}"
 
 
@@ -73,24 +70,14 @@ class Listing:
         self._segments = self._whole_files(storage, "segments")
         self._names = self._whole_files(storage, "names")
         self._failures = {f"failures/{name}" for name in storage.sizes("failures")}
-        self._reviews = {name.split(".")[0]: f"reviews/{name}" for name in sorted(storage.sizes("reviews"))}
         self._training = set(storage.sizes("training"))
 
-    def newest_review(self, entry: ShapeEntry) -> str | None:
-        return self._reviews.get(_shape_key(entry.id, entry.version)) if self._reviews else None
-
-    def put_review(self, entry: ShapeEntry, reviewed: LabelledShape) -> None:
-        key = _shape_key(entry.id, entry.version)
-        name = f"reviews/{key}.{time.time_ns():020d}.npz"
-        self._storage.put(name, encode(reviewed.segmentation, reviewed.naming, provenance=Provenance(Cost())))
-        self._reviews[key] = name
-
     def put_kept_for_training(self, entry: ShapeEntry) -> None:
-        self._storage.put(f"training/{_shape_key(entry.id)}", b"")
-        self._training.add(_shape_key(entry.id))
+        self._storage.put(f"training/{shape_key(entry.id)}", b"")
+        self._training.add(shape_key(entry.id))
 
     def is_kept_for_training(self, entry: ShapeEntry) -> bool:
-        return bool(self._training) and _shape_key(entry.id) in self._training
+        return bool(self._training) and shape_key(entry.id) in self._training
 
     def find(self, keys: Keys) -> Stored:
         segments, names = self._segments.get(keys.shape, []), self._names.get(keys.shape, [])
