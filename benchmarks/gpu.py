@@ -54,7 +54,7 @@ def stage_outputs(labeller: Labeller, shape: Shape) -> list[torch.Tensor]:
     shown = views.point >= 0
     clicks = torch.linspace(0.3, 0.7, 16, device=hardware.device).view(1, 8, 2).expand(len(views), -1, -1)
     sam = ForegroundSam2(settings.segment.sam, settings.segment.image_size, hardware, labeller.timer)
-    masks = sam.masks(views.images, shown, clicks)
+    masks = sam.masks(sam.encode(views.images, shown), clicks[:, :, None])
     inside = (masks.logits[masks.row] > 0) & shown[:, 2::4, 2::4, None]
     patches = Siglip(settings.naming.model, hardware).embed_patches(views.images)
     return [views.point.cpu(), inside.cpu(), patches.cpu()]

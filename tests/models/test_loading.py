@@ -24,7 +24,10 @@ def folder(tmp_path):
 
 def test_a_folder_gives_the_masks_of_the_hub_model(folder, chair_views):
     views, clicks = chair_views(64), torch.full((2, 1, 2), 0.5)
-    first, second = (load_sam(name).masks(views.images, views.point >= 0, clicks) for name in (SAM, folder))
+    first, second = (
+        sam.masks(sam.encode(views.images, views.point >= 0), clicks[:, :, None])
+        for sam in map(load_sam, (SAM, folder))
+    )
     assert torch.equal(first.logits, second.logits)
 
 

@@ -17,7 +17,7 @@ def tuned(views, clicks, foreground, dtype=torch.float32):
     """Logits [B, M, n, n] and predicted IoU [B, M]."""
     size = views.images.shape[-1]
     sam = ForegroundSam2(SAM, size, Hardware(torch.device("cpu"), dtype, 1), StageTimer())
-    masks = sam.masks(views.images, foreground, (clicks + 0.5) / size)
+    masks = sam.masks(sam.encode(views.images, foreground), (clicks + 0.5) / size)
     return masks.logits[masks.row].permute(0, 3, 1, 2), masks.quality
 
 
@@ -28,19 +28,21 @@ def stock(views, clicks):
     sam.prompt_encoder.image_embedding_size = (size // 16, size // 16)
     sam.prompt_encoder.input_image_size = size
     mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
-    output = sam(pixel_values=(views.images - mean) / std, input_points=clicks[:, :, None])
+    output = sam(pixel_values=(views.images - mean) / std, input_points=clicks)
     return output.pred_masks.flatten(1, 2), output.iou_scores.flatten(1)
 
 
-def clicks_on(views, count=12):
+def clicks_on(views, count=12, each=1):
     places = [(point >= 0).nonzero().flip(1) for point in views.point]
-    return torch.stack([xy[torch.linspace(50, len(xy) - 50, count).long()] for xy in places]).float()
+    spread = [xy[torch.linspace(50, len(xy) - 50, count * each).long()] for xy in places]
+    return torch.stack(spread).float().unflatten(1, (count, each))
 
 
-@pytest.mark.parametrize("size", [448, 256])  # at 256 the attention windows reach past the edge
-def test_with_every_tile_live_it_is_the_stock_model(chair_views, size):
+# At 256 the attention windows reach past the edge.
+@pytest.mark.parametrize(("size", "clicks_a_prompt"), [(448, 1), (256, 1), (256, 4)])
+def test_with_every_tile_live_it_is_the_stock_model(chair_views, size, clicks_a_prompt):
     views = chair_views(size)
-    clicks = clicks_on(views)
+    clicks = clicks_on(views, each=clicks_a_prompt)
     logits, quality = tuned(views, clicks, torch.ones_like(views.point, dtype=torch.bool))
     stock_logits, stock_quality = stock(views, clicks)
     assert (logits - stock_logits).abs().max() < 5e-3

@@ -1,7 +1,7 @@
 """What the segmenting stage asks of a promptable mask model."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
 
@@ -16,9 +16,10 @@ class MaskLogits:
 
 
 class MaskModel(Protocol):
-    def masks(self, images: torch.Tensor, foreground: torch.Tensor, clicks: torch.Tensor) -> MaskLogits:
-        """images: [B, 3, size, size] in 0..1, white outside `foreground` [B, size, size].
+    def encode(self, images: torch.Tensor, foreground: torch.Tensor) -> Any:
+        """images: [B, 3, size, size] in 0..1, white outside `foreground` [B, size, size]."""
+        ...
 
-        clicks: [B, P, 2], (x, y) in 0..1. Each gives M / P neighbouring masks.
-        """
+    def masks(self, encoded: Any, prompts: torch.Tensor) -> MaskLogits:
+        """prompts: [B, P, K, 2], K clicks each, as (x, y) in 0..1. Each gives M / P neighbouring masks."""
         ...

@@ -1,6 +1,6 @@
 """SAM's mask decoder over foreground cells, with its attention folded.
 
-The stock decoder projects every image token six times for each prompt. A prompt has only eight tokens,
+The stock decoder projects every image token six times for each prompt. A prompt has about eight tokens,
 so here the projections are folded into those instead. The arithmetic is the same.
 
 Letters: B views, P prompts a view, T cells, Q tokens of a prompt, H heads, C channels.
@@ -36,10 +36,10 @@ class FoldedDecoder:
         real: torch.Tensor,
         clicks: torch.Tensor,
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Three masks for each click: logits [B, P, 3, T * 16], and predicted IoU [B, P, 3].
+        """Three masks for each prompt: logits [B, P, 3, T * 16], and predicted IoU [B, P, 3].
 
         coarse [B, T, 256], middle [B, T, 4, 64] and fine [B, T, 16, 32] are the cells' features. centres
-        [B, T, 2] and clicks [B, P, 2] are (x, y) in 0..1. real [B, T] is false for padding.
+        [B, T, 2] and clicks [B, P, K, 2] are (x, y) in 0..1. real [B, T] is false for padding.
         """
         decoder, transformer = self._decoder, self._decoder.transformer
         places = self._encode_place(centres).to(coarse.dtype)
@@ -48,7 +48,7 @@ class FoldedDecoder:
         prompt = torch.cat(
             [
                 self._output_tokens.expand(*click.shape[:2], -1, -1),
-                click[:, :, None],
+                click,
                 self._prompts.not_a_point_embed.weight.expand(*click.shape[:2], -1, -1),
             ],
             dim=2,
@@ -73,7 +73,7 @@ class FoldedDecoder:
         read = _read_image(transformer.final_attn_token_to_image, tokens + prompt, placed, image, padding)
         tokens = transformer.layer_norm_final_attn(tokens + read)
 
-        # Mask 0 is for unambiguous prompts; a single click uses the other three.
+        # Mask 0 is for unambiguous prompts. The other three leave the choice of scale to the caller.
         heads = decoder.output_hypernetworks_mlps
         kernels = torch.stack([heads[mask](tokens[:, :, 2 + mask]) for mask in (1, 2, 3)], dim=2)
         middle, fine = middle + decoder.upscale_conv1.bias, fine + decoder.upscale_conv2.bias

@@ -1,6 +1,6 @@
 """SAM 2.1 as a mask model: chooses the tiles and cells to compute, and joins encoder and decoder."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
@@ -19,6 +19,12 @@ _GRID = 4  # pixels of one mask logit
 _TILE_STEP, _CELL_STEP = 8, 32
 
 
+@dataclass(frozen=True)
+class EncodedViews:
+    cells: tuple[torch.Tensor, ...]  # all that the decoder takes before the clicks
+    row: torch.Tensor  # as in MaskLogits
+
+
 class ForegroundSam2:
     @torch.inference_mode()
     def __init__(self, name_or_folder: str, size: int, hardware: Hardware, timer: StageTimer) -> None:
@@ -33,34 +39,39 @@ class ForegroundSam2:
         self._place_in_cell = order.argsort().view(4, 4)
 
     @torch.inference_mode()
-    def masks(self, images: torch.Tensor, foreground: torch.Tensor, clicks: torch.Tensor) -> MaskLogits:
+    def encode(self, images: torch.Tensor, foreground: torch.Tensor) -> EncodedViews:
         with self._timer.stage("encode"):
             # The margin takes in every logit that a foreground pixel interpolates from.
             near = F.max_pool2d(foreground.float(), _CELL + _GRID, _CELL, padding=_GRID // 2) > 0
             tiles = _with_spare_tiles(F.max_pool2d(near.float(), TILE // _CELL) > 0)
             features = self._encoder.encode(images, tiles)
 
-        with self._timer.stage("decode"):
             views, side, _ = near.shape
             cells = round_up(int(near.sum(dim=(1, 2)).max()), _CELL_STEP)
             cell = near.flatten(1).byte().argsort(dim=1, descending=True, stable=True)[:, :cells]
             row, column = cell // side, cell % side
             tile = (tiles.flatten().cumsum(0) - 1).clamp(min=0).view(views, -1)
             source = tile.gather(1, row // 2 * (side // 2) + column // 2) * 4 + row % 2 * 2 + column % 2
-            logits, quality = self._decoder.decode(
+            inputs = (
                 features.coarse[source],
                 features.middle[source],
                 features.fine[source],
-                centres=(torch.stack([column, row], dim=-1) + 0.5) / side,
-                real=near.flatten(1).gather(1, cell),
-                clicks=clicks,
+                (torch.stack([column, row], dim=-1) + 0.5) / side,
+                near.flatten(1).gather(1, cell),
             )
             slot = (near.flatten(1).cumsum(dim=1) - 1).clamp(min=0)
             slot += torch.arange(views, device=slot.device)[:, None] * cell.shape[1]
             grid_row = slot.view(views, side, 1, side, 1) * 16 + self._place_in_cell[:, None]
+            return EncodedViews(inputs, grid_row.view(views, 4 * side, 4 * side))
+
+    @torch.inference_mode()
+    def masks(self, encoded: EncodedViews, prompts: torch.Tensor) -> MaskLogits:
+        with self._timer.stage("decode"):
+            coarse, middle, fine, centres, real = encoded.cells
+            logits, quality = self._decoder.decode(coarse, middle, fine, centres, real, prompts)
             return MaskLogits(
                 logits=logits.flatten(1, 2).transpose(1, 2).flatten(0, 1).float().contiguous(),
-                row=grid_row.view(views, 4 * side, 4 * side),
+                row=encoded.row,
                 quality=quality.flatten(1),
             )
 
