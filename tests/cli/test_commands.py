@@ -74,7 +74,8 @@ def test_help_version_and_status_are_light(run):
     assert outputs[1].stdout == f"zerops-label {version('zerops-label')}\n"
     status, total = json.loads(outputs[3].stdout), len(RunFolder.open(run).shapes())
     assert status.pop("stage_seconds")["read"] > 0
-    assert status == {"total": total, "done": total, "failed": 0, "pending": 0, "reviewed": 0, "failures": []}
+    nothing = dict.fromkeys(["failed", "pending", "reviewed", "rejected"], 0)
+    assert status == {"total": total, "done": total, **nothing, "failures": []}
 
 
 def test_a_bad_file_fails_alone(run):

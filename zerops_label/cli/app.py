@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from zerops_label.cli import exporting, labelling, reading
+from zerops_label.cli import exporting, labelling, reading, reviewing
 from zerops_label.cli.printing import warn
 from zerops_label.errors import UsageError
 
@@ -27,6 +27,7 @@ for command in (
 ):
     app.command()(command)
 app.command("eval")(reading.evaluate)
+app.add_typer(reviewing.app, name="review")
 
 
 def _print_version(asked: bool) -> None:

@@ -30,6 +30,7 @@ def status(run: RunPath, as_json: AsJson = False) -> None:
         "failed": len(state.failures),
         "pending": len(state.pending),
         "reviewed": sum(map(folder.is_reviewed, folder.shapes())),
+        "rejected": sum(map(folder.reviews.is_rejected, folder.shapes())),
     }
     if as_json:
         failures = [each.as_json() for each in state.failures]

@@ -3,18 +3,13 @@
 import json
 import os
 import threading
-from collections import deque
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
-from zerops_label.cores import allowed_cores
+from zerops_label.cores import in_threads
 from zerops_label.datasets.export_files import card_name, index_name
 from zerops_label.errors import ShapeError, UsageError
 from zerops_label.exporters.card import DataCard, describe
@@ -35,7 +30,6 @@ _WRITERS = {
     "glb": ("glb", "GlbWriter"),
 }
 FORMATS = tuple(_WRITERS)
-_MOST_THREADS = 8
 _HUGE = 2_000_000  # labels; such shapes go one at a time, or memory would grow with the threads
 
 
@@ -104,7 +98,7 @@ def _write_shapes(writer: Writer, card: DataCard, on_progress: OnProgress | None
     failures = []
     with (
         writer.folder.path(index_name(writer.folder.format)).open("w") as index,
-        closing(_in_order(prepare, selection.entries)) as futures,
+        closing(in_threads(prepare, selection.entries)) as futures,
     ):
         for entry, future in zip(reporting(selection.entries, on_progress), futures, strict=True):
             try:
@@ -116,23 +110,6 @@ def _write_shapes(writer: Writer, card: DataCard, on_progress: OnProgress | None
                 card.add(line)
                 print(json.dumps(line), file=index)
     return failures
-
-
-def _in_order(
-    work: Callable[[ShapeEntry], Any], entries: Sequence[ShapeEntry]
-) -> Generator[Future, None, None]:
-    """Only a few run ahead of the reader, so that memory does not grow with the shapes."""
-    threads = min(allowed_cores(), _MOST_THREADS)
-    ahead: deque[Future] = deque()
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:  # idle BLAS threads spin
-        try:
-            for entry in entries:
-                ahead.append(pool.submit(work, entry))
-                if len(ahead) > threads:
-                    yield ahead.popleft()
-            yield from ahead
-        finally:
-            pool.shutdown(cancel_futures=True)
 
 
 def _why_nothing(selection: Selection, failures: list[tuple[str, str]]) -> str:

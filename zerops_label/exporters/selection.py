@@ -51,6 +51,7 @@ class Selection:
         self.splits = self._split(options.split)
         self.part_names = self._part_names()
         self._keep(lambda entry: entry.id in self.splits, "in none of the lists")
+        self._keep(lambda entry: not run.reviews.is_rejected(entry), "rejected in review")
         if options.reviewed_only:
             self._keep(run.is_reviewed, "not reviewed")
         if options.min_confidence:

@@ -14,15 +14,17 @@ FEWEST_POINTS_OF_A_PART = 300
 _PACKED_POINT = np.dtype([("place", "<u4"), ("colour", "<u2"), ("part", "<u2")])
 
 
-def shape_data(shape: LabelledShape) -> dict[str, Any]:
+def shape_data(shape: LabelledShape, points: int = SHOWN_POINTS) -> dict[str, Any]:
     segmentation = shape.segmentation
     point_part = segmentation.point_part
     part_size = np.bincount(point_part, minlength=len(shape.instance_score))
     parts = zip(
         shape.naming.part_name.tolist(), shape.instance_score.tolist(), part_size.tolist(), strict=True
     )
-    chance = np.maximum(SHOWN_POINTS / len(point_part), FEWEST_POINTS_OF_A_PART / np.maximum(part_size, 1))
-    shown = np.flatnonzero(np.random.default_rng(0).random(len(point_part)) < chance[point_part])
+    chance = np.maximum(
+        1 / len(point_part), FEWEST_POINTS_OF_A_PART / SHOWN_POINTS / np.maximum(part_size, 1)
+    )
+    shown = np.flatnonzero(np.random.default_rng(0).random(len(point_part)) < points * chance[point_part])
     return {
         "names": shape.part_names,
         "parts": [

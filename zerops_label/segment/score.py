@@ -26,15 +26,14 @@ def score_groups(
         min=1e-9
     )
 
-    centres, colours, normals, (first, second), contact = (
+    centres, contrast, normals, (first, second), contact = (
         torch.as_tensor(array, device=members.device)
-        for array in (graph.centres, graph.colours, graph.normals, graph.edges, graph.contact)
+        for array in (graph.centres, graph.contrast, graph.normals, graph.edges, graph.contact)
     )
     # A surface faces the cameras that see it.
     normals = normals * ((matcher.proposals.pixels.T @ directions) * normals).sum(dim=1, keepdim=True).sign()
     bend = ((normals[first] - normals[second]) * F.normalize(centres[first] - centres[second])).sum(dim=1)
-    contrast = (colours[first] - colours[second]).norm(dim=1) / _FULL_CONTRAST
-    traits = torch.stack([bend, -bend, contrast], dim=1).clamp(0, 1)
+    traits = torch.stack([bend, -bend, contrast / _FULL_CONTRAST], dim=1).clamp(0, 1)
     border = (members[:, first] != members[:, second]) * contact
     length = border.sum(dim=1) + 1
     ridge, hollow, colour_change = (border @ traits).T / length

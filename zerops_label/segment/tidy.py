@@ -1,9 +1,6 @@
 """Makes every part one connected piece, and gives specks and hidden places to their neighbours."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import dijkstra
-from scipy.spatial import KDTree
 
 from zerops_label.shapes.graph import SuperpointGraph
 
@@ -32,23 +29,7 @@ def tidy(
     if not firm.any():
         firm = piece == piece[size.argmax()]
 
-    source = _nearest_firm(firm, graph)
+    source = graph.nearest(firm)
     _, first, part = np.unique(piece[source], return_index=True, return_inverse=True)
     order = np.argsort(-np.bincount(part, graph.area), kind="stable")
     return np.argsort(order)[part], owner[source[first[order]]]
-
-
-def _nearest_firm(firm: np.ndarray, graph: SuperpointGraph) -> np.ndarray:
-    """[S]: the nearest firm superpoint along the surface, where creases and colour changes are long."""
-    first, second = graph.edges
-    crease = 1 - np.abs((graph.normals[first] * graph.normals[second]).sum(axis=1))
-    contrast = np.linalg.norm(graph.colours[first] - graph.colours[second], axis=1)
-    length = np.exp(2 * crease + 5 * contrast) / graph.contact
-    links = coo_array(
-        (length, (first.astype(np.int32), second.astype(np.int32))), shape=(len(firm), len(firm))
-    )
-    starts = np.flatnonzero(firm)
-    source = dijkstra(links, directed=False, indices=starts, min_only=True, return_predecessors=True)[2]
-    cut_off = source < 0
-    source[cut_off] = starts[KDTree(graph.centres[starts]).query(graph.centres[cut_off])[1]]
-    return source

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numba
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import dijkstra
+from scipy.spatial import KDTree
 
 from zerops_label.shapes.superpoints import find_root, graph_edges, point_at_roots
 from zerops_label.shapes.surface import Surface
@@ -18,12 +21,35 @@ class SuperpointGraph:
     edges: np.ndarray  # [2, E] int64, each touching pair once
     contact: np.ndarray  # [E] float32, the neighbour links that cross each edge
 
+    @property
+    def crease(self) -> np.ndarray:
+        """[E] in 0..1: 1 at a right angle."""
+        return 1 - np.abs((self.normals[self.edges[0]] * self.normals[self.edges[1]]).sum(axis=1))
+
+    @property
+    def contrast(self) -> np.ndarray:
+        """[E]: the distance in RGB."""
+        return np.linalg.norm(self.colours[self.edges[0]] - self.colours[self.edges[1]], axis=1)
+
     def pieces(self, labels: np.ndarray) -> np.ndarray:
         """[K, S] labellings -> [K, S] ids, distinct across rows, of their connected pieces.
 
         An id is the flat position of the piece's first superpoint. One labelled 0 is a piece of its own.
         """
         return _pieces(labels, self.edges)
+
+    def nearest(self, firm: np.ndarray) -> np.ndarray:
+        """[S]: the nearest firm superpoint along the surface, where creases and colour changes are long."""
+        first, second = self.edges
+        length = np.exp(2 * self.crease + 5 * self.contrast) / self.contact
+        links = coo_array(
+            (length, (first.astype(np.int32), second.astype(np.int32))), shape=(len(firm), len(firm))
+        )
+        starts = np.flatnonzero(firm)
+        source = dijkstra(links, directed=False, indices=starts, min_only=True, return_predecessors=True)[2]
+        cut_off = source < 0
+        source[cut_off] = starts[KDTree(self.centres[starts]).query(self.centres[cut_off])[1]]
+        return source
 
 
 @numba.njit(cache=True)

@@ -26,11 +26,7 @@ def input_superpoints(
     """[N] int16: the superpoint of each input point or triangle, -1 where it is not finite."""
     count = count_labels(shape)
     result = np.full(count, -1, np.int16)
-    # A large triangle holds working points of several parts. Those of its commonest part are written last.
-    pair = sample.source_index.astype(np.int64) << 16 | superpoint_part[superpoint]
-    _, which, times = np.unique(pair, return_inverse=True, return_counts=True)
-    order = times[which].argsort(kind="stable")
-    result[sample.source_index[order]] = superpoint[order]
+    _vote(result, sample.source_index, superpoint, superpoint_part)
 
     def nearest(working: np.ndarray) -> np.ndarray:
         # Past this, a squared distance would overflow and find no neighbour.
@@ -46,6 +42,26 @@ def input_superpoints(
         finite = finite_rows(places)
         result[rest[finite]] = look_up(sample.to_working(places.compress(finite, axis=0)))
     return result
+
+
+def _vote(
+    result: np.ndarray, source: np.ndarray, superpoint: np.ndarray, superpoint_part: np.ndarray
+) -> None:
+    """A large triangle holds working points of several parts. Those of its commonest are written last."""
+    pair = source.astype(np.int64) << 16 | superpoint_part[superpoint]
+    _, which, times = np.unique(pair, return_inverse=True, return_counts=True)
+    order = times[which].argsort(kind="stable")
+    result[source[order]] = superpoint[order]
+
+
+def with_triangles_voted(segmentation: Segmentation, moved: np.ndarray) -> Segmentation:
+    """After the superpoints `moved` [S] changed their part, each triangle on them takes its commonest."""
+    if not segmentation.is_mesh:
+        return segmentation
+    source, superpoint = segmentation.source_index, segmentation.superpoint
+    touched, result = np.isin(source, source[moved[superpoint]]), segmentation.input_superpoint.copy()
+    _vote(result, source[touched], superpoint[touched], segmentation.superpoint_part)
+    return replace(segmentation, input_superpoint=result)
 
 
 def _once_a_cell(nearest: Callable[[np.ndarray], np.ndarray]) -> Callable[[np.ndarray], np.ndarray]:

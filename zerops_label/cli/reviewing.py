@@ -1,0 +1,169 @@
+"""The review commands: start, push and pull."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from zerops_label.cli.labelling import Device
+from zerops_label.cli.printing import command_line, say, say_failures, warn
+from zerops_label.cli.progress import showing_progress
+from zerops_label.cli.reading import RunPath
+from zerops_label.errors import UsageError
+
+if TYPE_CHECKING:
+    from zerops_label.review.project import Server
+    from zerops_label.review.push import Push
+
+app = typer.Typer(help="Correct labels in Label Studio.", no_args_is_help=True)
+_tell = partial(warn, style=None)
+
+Url = Annotated[
+    str | None,
+    Option(
+        metavar="ADDRESS",
+        help="Your team's server. The token comes from LABEL_STUDIO_API_KEY.",
+        show_default="the local server",
+    ),
+]
+Limit = Annotated[
+    int | None, Option(min=1, metavar="N", help="Have at most N tasks waiting: the least confident shapes.")
+]
+Reviewed = Annotated[bool, Option("--reviewed", help="Send the reviewed shapes, for a second look.")]
+
+
+@app.command()
+def start(
+    run: RunPath,
+    url: Url = None,
+    limit: Limit = None,
+    port: Annotated[
+        int, Option(min=0, max=65535, metavar="N", help="Of the local server. If it is taken, any free one.")
+    ] = 8080,
+) -> None:
+    """Start Label Studio on this machine, push the run's shapes, and serve until Ctrl-C."""
+    if url:
+        return push(run, url, limit)
+    from zerops_label.review.project import Server
+    from zerops_label.review.server.local import local_server
+
+    pushing = _plan_push(run, limit, reviewed=False)
+    with local_server(_tell, port) as local:
+        address = _push_to(Server(local.url, local.login.token, is_local=True), pushing)
+        say(f"Open {address}", style="bold")
+        say(f"Email: {local.login.email}\nPassword: {local.login.password}")
+        say(f"Afterwards, or in another terminal: {command_line('review', 'pull', run)}")
+        _tell("Ctrl-C stops the server." if local.process else "Another command is running this server.")
+        with suppress(KeyboardInterrupt):
+            local.wait()
+    raise typer.Exit(bool(pushing.failures))
+
+
+@app.command()
+def push(
+    run: RunPath,
+    url: Url = None,
+    limit: Limit = None,
+    reviewed: Reviewed = False,
+    to_file: Annotated[
+        Path | None, Option(metavar="DIR", help="Write tasks.json and config.xml, to import by hand.")
+    ] = None,
+) -> None:
+    """Send the unreviewed shapes, least confident first. Pushing again makes no duplicates."""
+    _refuse_both(url, to_file)
+    pushing = _plan_push(run, limit, reviewed)
+    if to_file:
+        with showing_progress() as pushing.on_progress:
+            files = pushing.to_files(to_file)
+        say(f"Wrote {pushing.added:,} tasks to {', '.join(map(str, files))}.")
+        say(f"In Label Studio, make a project with {to_file / 'config.xml'}, and import them.")
+        say_failures(pushing.failures)
+    else:
+        with _server(url) as server:
+            address = _push_to(server, pushing)
+        say(f"Open {address}" if url else f"To review them: {command_line('review', 'start', run)}")
+    raise typer.Exit(bool(pushing.failures))
+
+
+@app.command()
+def pull(
+    run: RunPath,
+    url: Url = None,
+    from_file: Annotated[Path | None, Option(metavar="FILE", help="Label Studio's JSON export.")] = None,
+    device: Device = None,
+) -> None:
+    """Lift the submitted corrections to 3D, and store them beside the machine's labels."""
+    from zerops_label.editing.editor import Editor
+    from zerops_label.review.export_file import read_export
+    from zerops_label.review.pull import Outcome, Pull
+    from zerops_label.runs import RunFolder
+    from zerops_label.runs.notes import counted, listed
+
+    _refuse_both(url, from_file)
+    folder = RunFolder.open(run)
+    pulling = Pull(folder, Editor(folder.settings.segment.sam, device))
+    if from_file:
+        pulling.keep(read_export(from_file))
+    else:
+        from zerops_label.review.project import open_project
+
+        with (
+            _server(url) as server,
+            open_project(server, folder, create=False) as project,
+            showing_progress() as show,
+        ):
+            pulling.keep(project.tasks(show))
+    with showing_progress() as pulling.on_progress:
+        pulling.apply()
+
+    usual = (Outcome.ACCEPTED, Outcome.CORRECTED, Outcome.PULLED_BEFORE, Outcome.WAITING)
+    if not (pulling.shapes or pulling.failures):
+        say("There are no tasks.")
+    for outcome in sorted(pulling.shapes, key=list(Outcome).index):
+        ids = pulling.shapes[outcome]
+        say(f"{counted(len(ids))} {outcome.value}{'' if outcome in usual else f' ({listed(ids)})'}.")
+    if pulling.failures:
+        say(f"Could not pull {counted(len(pulling.failures))}:")
+        say_failures(pulling.failures)
+    if pulling.shapes.keys() & usual[:2]:
+        say(f"To name the other shapes from these: {command_line('rename', run)}")
+    raise typer.Exit(bool(pulling.failures or set(pulling.shapes) == {Outcome.UNKNOWN}))
+
+
+def _refuse_both(url: str | None, file: Path | None) -> None:
+    if url and file:
+        raise UsageError("Give a server or a file, not both.")
+
+
+def _plan_push(run: Path, limit: int | None, reviewed: bool) -> "Push":
+    from zerops_label.review.push import Push
+    from zerops_label.runs import RunFolder
+
+    return Push(RunFolder.open(run), limit, reviewed)
+
+
+@contextmanager
+def _server(url: str | None) -> Iterator["Server"]:
+    from zerops_label.review.project import Server
+    from zerops_label.review.server.local import local_server
+
+    if url:
+        yield Server.of_team(url)
+    else:
+        with local_server(_tell) as local:
+            yield Server(local.url, local.login.token, is_local=True)
+
+
+def _push_to(server: "Server", pushing: "Push") -> str:
+    """Returns the project's address."""
+    from zerops_label.review.project import open_project
+
+    with open_project(server, pushing.run, create=True) as project, showing_progress() as pushing.on_progress:
+        pushing.to_project(project)
+    say(f"Tasks: {pushing.added:,} new, {pushing.refreshed:,} updated, {pushing.kept:,} there already.")
+    say_failures(pushing.failures)
+    return project.address

@@ -1,0 +1,129 @@
+"""Applies edits to a shape's parts. What they do not touch keeps its part, its name and its confidence."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from zerops_label.editing.edits import Edits, Region
+from zerops_label.labels import LabelledShape
+from zerops_label.shapes.transfer import with_triangles_voted, without_empty_parts
+
+if TYPE_CHECKING:
+    from zerops_label.editing.lifting import Lifter
+
+_ENCLOSED = 0.5  # a named part under this share of an addition, and mostly inside it, stays
+_SCRAP = 0.1  # of a part: so little, left by an addition, goes with it
+
+
+def apply_edits(
+    shape: LabelledShape, edits: Edits, lifter: Callable[[], "Lifter"]
+) -> tuple[LabelledShape, bool]:
+    """The edited shape, and whether some mark came to nothing. Renaming and merging never call `lifter`."""
+    parts = _Parts(shape, lifter)
+    for part, name in edits.renamed.items():
+        parts.name[part], parts.score[part] = name, 1
+    for part in edits.deleted:
+        parts.name[part] = None
+    for part in sorted(edits.redrawn):
+        parts.move_border(part, *lifter().moved_border(part, edits.redrawn[part]))
+    marked = {key: lifter().lift(addition.mark) for key, addition in edits.added.items()}
+    number: dict[Region, int] = {}
+    for key in sorted(marked, key=lambda key: -(parts.area @ marked[key])):  # small over large
+        number[key] = parts.add(marked[key], edits.added[key].name)
+    for pair in edits.merged:
+        parts.merge(*(number[each] if isinstance(each, str) else each for each in pair))
+    for part in sorted(edits.deleted):
+        parts.dissolve(part)
+    edited, lost_on_mesh = parts.labelled()
+    return edited, lost_on_mesh or not all(members.any() for members in marked.values())
+
+
+class _Parts:
+    def __init__(self, shape: LabelledShape, lifter: Callable[[], "Lifter"]) -> None:
+        self._shape, self._lifter = shape, lifter
+        self.owner = shape.segmentation.superpoint_part.astype(int)
+        self.area = np.bincount(shape.segmentation.superpoint, minlength=len(self.owner))
+        self.name, self.score = shape.instance_name, shape.instance_score.tolist()
+        self._joined: dict[int, int] = {}
+
+    def move_border(self, part: int, gained: np.ndarray, lost: np.ndarray) -> None:
+        self.owner[gained], self.score[part] = part, 1
+        lost = lost & (self.owner == part)
+        if (others := self.owner != part).any():
+            self.owner[lost] = self.owner[self._lifter().graph.nearest(others)[lost]]
+        else:
+            self.add(lost, None)
+
+    def add(self, members: np.ndarray, name: str | None) -> int:
+        size, taken = (np.bincount(self.owner, self.area * each, len(self.name)) for each in (1, members))
+        # An outline has no holes: a door's takes in the handle, which the reviewer left standing.
+        is_other = np.array([each not in (None, name) for each in self.name])
+        stays = is_other & (taken > size / 2) & (size < _ENCLOSED * taken.sum())
+        is_used_up = taken > (1 - _SCRAP) * size
+        self.owner[(members | is_used_up[self.owner]) & ~stays[self.owner]] = len(self.name)
+        self.name.append(name)
+        self.score.append(1)
+        return len(self.name) - 1
+
+    def merge(self, part: int, into: int) -> None:
+        part, into = self._now(part), self._now(into)
+        if part != into:
+            self.owner[self.owner == part] = self._joined[part] = into
+            self.name[into], self.score[into] = self.name[into] or self.name[part], 1
+
+    def dissolve(self, part: int) -> None:
+        """Into the unnamed part that it touches most. A name is never given that nobody chose."""
+        if (self.owner == part).any() and self.name[part] is None:
+            graph = self._lifter().graph
+            ends = self.owner[graph.edges]
+            touching = np.bincount(
+                ends.ravel(), ((ends[::-1] == part) * graph.contact).ravel(), len(self.name)
+            )
+            touching *= [name is None and each != part for each, name in enumerate(self.name)]
+            if touching.any():
+                self.owner[self.owner == part] = touching.argmax()
+
+    def labelled(self) -> tuple[LabelledShape, bool]:
+        """With whether a mesh lost an added part, for want of a triangle."""
+        before, known = self._shape.segmentation, len(self._shape.instance_score)
+        parts = _with_gaps_filled(np.unique(self.owner))
+        members = self.owner == parts[:, None]
+        segmentation = replace(
+            before,
+            superpoint_part=members.argmax(axis=0).astype(np.int16),
+            groups=np.vstack([before.groups, members]),
+            group_score=np.append(before.group_score, np.array(self.score, np.float32)[parts]),
+            part_group=np.arange(len(parts), dtype=np.int16) + len(before.groups),
+        )
+        if (moved := self.owner != before.superpoint_part).any():
+            segmentation = without_empty_parts(with_triangles_voted(segmentation, moved))
+        kept = parts[segmentation.part_group - len(before.groups)]
+        names = [
+            *dict.fromkeys([*self._shape.part_names, *filter(None, (self.name[part] for part in kept))]),
+            None,
+        ]
+        naming = replace(
+            self._shape.naming,
+            names=tuple(filter(None, names)),
+            part_name=np.array(
+                [-1 if self.name[part] is None else names.index(self.name[part]) for part in kept], np.int16
+            ),
+            part_score=segmentation.part_score,
+            features=np.zeros((0, 0), np.float16),
+            features_key="",
+        )
+        return LabelledShape(segmentation, naming), bool((np.setdiff1d(parts, kept) >= known).any())
+
+    def _now(self, part: int) -> int:
+        while part in self._joined:
+            part = self._joined[part]
+        return part
+
+
+def _with_gaps_filled(used: np.ndarray) -> np.ndarray:
+    """The parts in their new order. The last ones move into the gaps, so that the others keep their ids."""
+    order = np.arange(len(used))
+    order[~np.isin(order, used)] = used[used >= len(used)][::-1]
+    return order

@@ -1,0 +1,128 @@
+"""From a mark in one view to the superpoints that it means, on every side."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy.sparse import coo_array, diags_array
+from scipy.sparse.linalg import spsolve
+
+from zerops_label.editing.edits import Click, Outline, Redrawing
+from zerops_label.editing.scene import VIEW_SIZE, Scene
+from zerops_label.labels import Segmentation
+from zerops_label.models.masks import MaskModel
+from zerops_label.segment.extend import PromptedViews, extend, weighted_iou
+from zerops_label.views.polygons import fill
+
+_CLICK_REACH = 8  # pixels: a click beside a thin part still means it
+_SMALLER_IS_BETTER = 0.05  # of predicted IoU, for each factor of e in size: missed parts are small
+_NOTHING_NEW = 0.8  # the share of the view, or the IoU with the part under the click
+_CREASE, _CONTRAST, _GROUP_BORDER = 4, 5, 2  # how each holds the spreading back
+_MARK_WEIGHT = 33  # of a clearly seen point, against a link between two points
+_SPREAD_VOTES = 0.3  # where no other view decides, the spreading does
+_LEAST_BELIEF = 0.65
+
+
+class Lifter:
+    def __init__(self, segmentation: Segmentation, scene: Scene, sam: Callable[[], MaskModel]) -> None:
+        self._segmentation, self._scene, self._sam = segmentation, scene, sam
+        self._lifted: dict[Click | Outline, np.ndarray] = {}
+        self.graph = scene.graph
+
+    def lift(self, mark: Click | Outline) -> np.ndarray:
+        """[S] bool, all false if the mark misses the shape."""
+        if mark not in self._lifted:
+            inside = self._clicked(mark) if isinstance(mark, Click) else self._outlined(mark)
+            members = self._on_every_side(mark.view, inside) if inside.any() else inside
+            if isinstance(mark, Click) and members.any():  # SAM can take in the part's twins too
+                piece = self.graph.pieces(members[None])[0]
+                if members[under := self._under(mark)]:
+                    members = piece == piece[under]
+            self._lifted[mark] = members
+        return self._lifted[mark]
+
+    def moved_border(self, part: int, redrawing: Redrawing) -> tuple[np.ndarray, np.ndarray]:
+        """What a part gains [S] and loses [S]. A hidden superpoint follows the nearest one in view."""
+        owner, view = self._segmentation.superpoint_part, redrawing.after.view
+        was_in, is_in = (self._share_inside(each) > 0.5 for each in (redrawing.before, redrawing.after))
+        gained, lost = is_in & ~was_in & (owner != part), was_in & ~is_in & (owner == part)
+        guide = self.graph.nearest(self._pixels(view) > 0)
+        follows = owner[guide] == owner
+        return gained[guide] & follows, lost[guide] & follows
+
+    def _outlined(self, outline: Outline) -> np.ndarray:
+        share = self._share_inside(outline)
+        # An outline smaller than a superpoint still takes one.
+        return (share > 0) & (share >= min(0.5, share.max()))
+
+    def _share_inside(self, outline: Outline) -> np.ndarray:
+        return self._pixels(outline.view, fill(outline.corners, VIEW_SIZE)) / self._pixels(outline.view).clip(
+            min=1
+        )
+
+    def _pixels(self, view: int, where: np.ndarray | bool = True) -> np.ndarray:
+        shown = self._maps[view]
+        return np.bincount(shown[where & (shown >= 0)], minlength=self._scene.superpoints)
+
+    def _under(self, click: Click) -> int:
+        rows, columns = np.nonzero(self._maps[click.view] >= 0)
+        gap = np.hypot(columns + 0.5 - click.place[0] * VIEW_SIZE, rows + 0.5 - click.place[1] * VIEW_SIZE)
+        nearest = gap.argmin()
+        return (
+            int(self._maps[click.view, rows[nearest], columns[nearest]])
+            if gap[nearest] <= _CLICK_REACH
+            else -1
+        )
+
+    def _clicked(self, click: Click) -> np.ndarray:
+        if (under := self._under(click)) < 0:
+            return np.zeros(self._scene.superpoints, bool)
+        masks, quality = self._views.masks(click.view, self._onto_surface(click, under))
+        masks[:, under] = True
+        owner, weight = self._segmentation.superpoint_part, self.graph.area * self._views.clarity[click.view]
+        size = masks @ weight / weight.sum()
+        is_old = np.maximum(size, weighted_iou(masks, owner == owner[under], weight)) > _NOTHING_NEW
+        return masks[(quality - _SMALLER_IS_BETTER * np.log(size) - is_old * (1 + size)).argmax()]
+
+    def _onto_surface(self, click: Click, under: int) -> np.ndarray:
+        """[1, 2]: the superpoint's pixel that is nearest to the click."""
+        pixels = (np.argwhere(self._maps[click.view] == under)[:, ::-1] + 0.5) / VIEW_SIZE
+        return pixels[[np.linalg.norm(pixels - click.place, axis=1).argmin()]]
+
+    def _on_every_side(self, view: int, inside: np.ndarray) -> np.ndarray:
+        """SAM in the other views and a spreading along the surface each overreach, but in other places."""
+        spread = self._spread(inside, self._views.clarity[view] ** 2)
+        votes, cast = extend(self._views, view, inside, self.graph.area)
+        members = (spread + (votes + _SPREAD_VOTES * spread) / (cast + _SPREAD_VOTES)) / 2 > _LEAST_BELIEF
+        return members if members.any() else inside
+
+    def _spread(self, inside: np.ndarray, certainty: np.ndarray) -> np.ndarray:
+        """[S]: the chance that a random walk meets the marked surface before the unmarked."""
+        pull = _MARK_WEIGHT * certainty * self.graph.area
+        system = diags_array(self._links.sum(axis=1) + pull + 1e-6) - self._links
+        return spsolve(system.tocsc(), pull * inside)
+
+    @cached_property
+    def _links(self) -> coo_array:
+        """Weak across creases, changes of colour and the borders of the stored groups."""
+        graph, groups = self.graph, self._segmentation.groups
+        first, second = graph.edges
+        border = self._segmentation.group_score @ (groups[:, first] != groups[:, second])
+        weight = graph.contact * np.exp(
+            -_CREASE * graph.crease - _CONTRAST * graph.contrast - _GROUP_BORDER * border
+        )
+        links = coo_array((weight.astype(float), (first, second)), shape=(len(graph.area),) * 2)
+        return links + links.T
+
+    @cached_property
+    def _drawn(self) -> tuple[torch.Tensor, torch.Tensor]:
+        return self._scene.draw(list(range(len(self._segmentation.cameras))))
+
+    @cached_property
+    def _maps(self) -> np.ndarray:
+        return self._drawn[1].cpu().numpy()
+
+    @cached_property
+    def _views(self) -> PromptedViews:
+        return PromptedViews(self._sam(), *self._drawn, self.graph.centres)

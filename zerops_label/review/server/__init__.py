@@ -1,0 +1,1 @@
+"""A Label Studio server on this machine: its environment, its process and its login."""

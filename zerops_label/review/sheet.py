@@ -1,0 +1,78 @@
+"""A task's picture: a few views side by side, and an outline of each part in the view that shows it best."""
+
+import base64
+import io
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from zerops_label.editing.scene import VIEW_SIZE, Scene
+from zerops_label.labels import LabelledShape
+from zerops_label.report.palette import part_colours
+from zerops_label.review.layout import Layout
+from zerops_label.views.coverage import covering_views
+from zerops_label.views.polygons import trace
+
+_VIEW_COUNTS = (4, 6, 9)  # full grids
+# Every corner is a handle that the page draws, and thousands of them slow it down.
+_CORNERS_A_PART, _CORNERS_A_TASK = range(6, 25), 800
+_TINT, _BORDER_SHADE = 0.4, 0.3
+
+
+@dataclass(frozen=True)
+class Sheet:
+    layout: Layout
+    outlines: list[list[list[float]]]  # for each part, in percent; empty if no view shows it
+    picture: str  # a data: URL, which loads wherever the task does
+    size: tuple[int, int]
+
+
+def draw_sheet(shape: LabelledShape, scene: Scene) -> Sheet:
+    segmentation = shape.segmentation
+    area = np.bincount(segmentation.superpoint, minlength=scene.superpoints)
+    views = covering_views(scene.glimpse(), segmentation.superpoint_part, area, _VIEW_COUNTS)
+    images, superpoint_map = (each.cpu().numpy() for each in scene.draw(views))
+    part_map = np.append(segmentation.superpoint_part, -1)[superpoint_map]
+    layout = Layout(tuple(views))
+
+    columns, rows = layout.grid
+    sheet = Image.new("RGB", (columns * VIEW_SIZE, rows * VIEW_SIZE), "white")
+    for cell, (image, parts) in enumerate(zip(images, part_map, strict=True)):
+        tile = Image.fromarray(_marked(image, parts, shape.naming.part_name))
+        sheet.paste(tile, (cell % columns * VIEW_SIZE, cell // columns * VIEW_SIZE))
+    sheet.save(file := io.BytesIO(), "webp", quality=80, method=0)
+    picture = "data:image/webp;base64," + base64.b64encode(file.getvalue()).decode()
+    return Sheet(layout, _outlines(part_map, len(shape.instance_score), layout), picture, sheet.size)
+
+
+def _marked(image: np.ndarray, part_map: np.ndarray, part_name: np.ndarray) -> np.ndarray:
+    """[size, size, 3] uint8: named parts tinted in their name's colour, with a line between any two parts."""
+    name = np.append(part_name, -1)
+    tint = np.where(name >= 0, np.float32(_TINT), 0)[:, None]
+    kept, added = (
+        (255 * (1 - tint)).take(part_map, axis=0),
+        (tint * part_colours(name)).take(part_map, axis=0),
+    )
+    pixels = image.transpose(1, 2, 0) * kept + added
+    border = np.zeros(part_map.shape, bool)
+    for here, beside, line in (
+        (part_map[1:], part_map[:-1], border[1:]),
+        (part_map[:, 1:], part_map[:, :-1], border[:, 1:]),
+    ):
+        line |= (here != beside) & (here >= 0) & (beside >= 0)
+    pixels[border] *= _BORDER_SHADE
+    return pixels.astype(np.uint8)
+
+
+def _outlines(part_map: np.ndarray, parts: int, layout: Layout) -> list[list[list[float]]]:
+    shown = np.stack([np.bincount(each[each >= 0], minlength=parts) for each in part_map])
+    corners = min(max(_CORNERS_A_TASK // parts, _CORNERS_A_PART[0]), _CORNERS_A_PART[-1])
+    # Each view is less inviting the more outlines it has, which spreads them out.
+    taken, outlines = np.zeros(len(shown)), []
+    for part, pixels in enumerate(shown.T):
+        cell = int((pixels * (1 - 0.5 * taken / np.maximum(shown.sum(axis=1), 1))).argmax())
+        taken[cell] += pixels[cell]
+        border = trace(part_map[cell] == part, corners) if pixels[cell] else None
+        outlines.append([] if border is None else layout.to_sheet(layout.views[cell], border))
+    return outlines

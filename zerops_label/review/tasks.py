@@ -1,0 +1,80 @@
+"""One shape as a Label Studio task, with its parts as a prediction."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from zerops_label.editing.scene import Scene
+from zerops_label.labels import LabelledShape
+from zerops_label.models.hardware import choose_hardware
+from zerops_label.report.palette import part_colours
+from zerops_label.review.form import MODEL_VERSION, OUTLINES, PICTURE, label_of, no_name_label
+from zerops_label.review.sheet import Sheet, draw_sheet
+from zerops_label.review.ticket import (
+    TICKETS,
+    Ticket,
+    labels_stamp,
+    pack_parts,
+    surface_digest,
+    write_tickets,
+)
+from zerops_label.review.turntable import turntable
+from zerops_label.runs import RunFolder, ShapeEntry
+
+
+def make_task(run: RunFolder, entry: ShapeEntry, earlier: Sequence[Ticket] = ()) -> dict[str, Any]:
+    """`earlier` are the tickets of the task that this one replaces. Raises ShapeError."""
+    shape = run.load(entry)
+    sheet = draw_sheet(shape, Scene(shape.segmentation, choose_hardware("cpu")))
+    ticket = _ticket(run, entry, shape, sheet)
+    labels = [*map(label_of, shape.part_names), no_name_label(shape.part_names)]
+    colours = part_colours(np.array([*range(len(shape.part_names)), -1]))
+    data = {
+        "shape": entry.id,
+        "category": entry.category,
+        "confidence": round(shape.confidence, 4),
+        PICTURE: sheet.picture,
+        "names": [
+            {"value": label, "background": f"#{colour.tobytes().hex()}"}
+            for label, colour in zip(labels, colours, strict=True)
+        ],
+        "turntable": turntable(shape),
+        TICKETS: write_tickets([*earlier, ticket]),
+    }
+    # Later regions lie on top, so the small ones come last and can always be clicked.
+    shown = [part for part, corners in enumerate(sheet.outlines) if corners]
+    shown.sort(key=lambda part: -np.ptp(sheet.outlines[part], axis=0).prod())
+    regions = [
+        {
+            "id": ticket.region_id(part),
+            **polygon_region(sheet.outlines[part], labels[ticket.part_name[part]]),
+            "original_width": sheet.size[0],
+            "original_height": sheet.size[1],
+            "image_rotation": 0,
+        }
+        for part in shown
+    ]
+    prediction = {"model_version": MODEL_VERSION, "score": data["confidence"], "result": regions}
+    return {"data": data, "predictions": [prediction]}
+
+
+def _ticket(run: RunFolder, entry: ShapeEntry, shape: LabelledShape, sheet: Sheet) -> Ticket:
+    return Ticket(
+        shape=entry.id,
+        input_version=entry.version,
+        surface=surface_digest(shape.segmentation),
+        labels=labels_stamp(run, entry),
+        round=len(run.reviews.history(entry)),
+        views=list(sheet.layout.views),
+        packed_parts=pack_parts(shape.segmentation.superpoint_part),
+        names=list(shape.part_names),
+        part_name=shape.naming.part_name.tolist(),
+        part_score=shape.naming.part_score.tolist(),
+        outlines=sheet.outlines,
+    )
+
+
+def polygon_region(points: list[list[float]], label: str) -> dict[str, Any]:
+    value = {"points": points, "closed": True, "polygonlabels": [label]}
+    return {"type": "polygonlabels", "from_name": OUTLINES, "to_name": PICTURE, "value": value}
