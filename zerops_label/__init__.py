@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from zerops_label.errors import ShapeError, UsageError
-from zerops_label.settings import NamingSettings, SegmentSettings, Settings
+from zerops_label.settings import ExampleSettings, NamingSettings, SegmentSettings, Settings
 
 if TYPE_CHECKING:
     from zerops_label.datasets.torch_dataset import PartDataset
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from zerops_label.pipeline import Labeller
 
 __all__ = [
+    "ExampleSettings",
     "LabelledShape",
     "Labeller",
     "NamingSettings",

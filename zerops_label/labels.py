@@ -3,7 +3,7 @@
 Letters: N input points or triangles, W working points, S superpoints, V views, G groups, P parts.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -55,11 +55,40 @@ class Naming:
 
 
 @dataclass(frozen=True)
+class Recut:
+    """Other parts for a segmentation's superpoints, after examples. It is stored with their naming."""
+
+    recut_part: np.ndarray  # [S] int16 in 0..P-1
+    recut_score: np.ndarray  # [P] float32 in 0..1
+    moved_triangle: np.ndarray  # [M] int32, those on which another part is now the commonest
+    moved_to: np.ndarray  # [M] int16, a superpoint of that part
+
+    def applied_to(self, machine: Segmentation) -> Segmentation:
+        """Each new part is also a group, after the machine's."""
+        parts = np.arange(len(self.recut_score), dtype=np.int16)
+        input_superpoint = machine.input_superpoint.copy()
+        input_superpoint[self.moved_triangle] = self.moved_to
+        return replace(
+            machine,
+            input_superpoint=input_superpoint,
+            groups=np.concatenate([machine.groups, self.recut_part == parts[:, None]]),
+            group_score=np.concatenate([machine.group_score, self.recut_score]),
+            superpoint_part=self.recut_part,
+            part_group=parts + len(machine.groups),
+        )
+
+
+@dataclass(frozen=True)
 class LabelledShape:
     """Labels for every input point, or every triangle of a mesh, in the input's order."""
 
     segmentation: Segmentation
     naming: Naming
+    first_cut: Segmentation | None = None  # if examples re-cut it; the naming's features are of this
+
+    @classmethod
+    def of(cls, machine: Segmentation, naming: Naming, recut: Recut | None) -> "LabelledShape":
+        return cls(recut.applied_to(machine), naming, machine) if recut else cls(machine, naming)
 
     @property
     def part_names(self) -> tuple[str, ...]:

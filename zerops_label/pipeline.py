@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,17 +12,22 @@ from numpy.typing import ArrayLike
 
 from zerops_label.errors import ShapeError, UsageError
 from zerops_label.inputs import clean_part_names
-from zerops_label.labels import LabelledShape, Naming, Segmentation
+from zerops_label.labels import LabelledShape, Naming, Recut, Segmentation
 from zerops_label.models.hardware import choose_hardware
 from zerops_label.models.masks import MaskModel
 from zerops_label.models.weights import fetch_model
 from zerops_label.naming.cnvp import choose_names
+from zerops_label.naming.learning.example import Example, KnownShape
+from zerops_label.naming.learning.matching import match, nearest_examples
+from zerops_label.naming.learning.study import study
+from zerops_label.naming.learning.traits import PatchModel, Traits, describe
+from zerops_label.naming.learning.transfer import needs_zero_shot, transfer
 from zerops_label.naming.namer import Namer, PartsInView
 from zerops_label.naming.pictures import Pictures
 from zerops_label.naming.routes import load_namer
 from zerops_label.segment.fast import find_parts, propose
 from zerops_label.settings import DEFAULT_CATEGORY, Settings
-from zerops_label.shapes.graph import build_graph
+from zerops_label.shapes.graph import SuperpointGraph, build_graph
 from zerops_label.shapes.readers import read_shape, shape_from_arrays
 from zerops_label.shapes.sampling import sample_shape
 from zerops_label.shapes.shape import Mesh, Shape
@@ -50,8 +56,12 @@ class Labeller:
         category: str = DEFAULT_CATEGORY,
         colours: ArrayLike | None = None,
         faces: ArrayLike | None = None,
+        examples: Sequence[Example] = (),
     ) -> LabelledShape:
-        """Label a file, or [N, 3] points with optional `colours` [N, 3] and `faces` [F, 3]."""
+        """Label a file, or [N, 3] points with optional `colours` [N, 3] and `faces` [F, 3].
+
+        `examples` come from `learn`. They give the part names, if `parts` does not.
+        """
         names = clean_part_names(parts)
         if not isinstance(shape, str | os.PathLike | Shape):
             segmentation = self.segment(shape_from_arrays(shape, colours, faces))
@@ -61,16 +71,57 @@ class Labeller:
             segmentation = (
                 self.segment(shape) if isinstance(shape, Shape) else self._segment_file(Path(shape))
             )
-        return LabelledShape(segmentation, self.name(segmentation, names, category=category))
+        return self._labelled(segmentation, names, category, examples)
 
     def rename(
-        self, labelled: LabelledShape, parts: str | Iterable[str], *, category: str = DEFAULT_CATEGORY
+        self,
+        labelled: LabelledShape,
+        parts: str | Iterable[str] = (),
+        *,
+        category: str = DEFAULT_CATEGORY,
+        examples: Sequence[Example] = (),
     ) -> LabelledShape:
-        """The same parts under other names, with no segmenting."""
-        naming = self.name(
-            labelled.segmentation, clean_part_names(parts), category=category, previous=labelled.naming
-        )
-        return LabelledShape(labelled.segmentation, naming)
+        """The shape under other names or after other examples, with no segmenting."""
+        segmentation = labelled.first_cut or labelled.segmentation
+        return self._labelled(segmentation, clean_part_names(parts), category, examples, labelled.naming)
+
+    def learn(
+        self, reviewed: str | os.PathLike[str] | LabelledShape, *, category: str | None = None
+    ) -> list[Example]:
+        """The examples of one category in a reviewed run or a labelled folder, or of one checked shape."""
+        if isinstance(reviewed, LabelledShape):
+            return [self.study(KnownShape.of(reviewed, reviewed.first_cut))]
+        from zerops_label.runs.example_sources import read_known_shapes
+
+        return [self.study(known) for known in read_known_shapes(Path(reviewed), category)]
+
+    @torch.inference_mode()
+    def study(self, known: KnownShape) -> Example:
+        segmentation = known.shape if isinstance(known.shape, Segmentation) else self.segment(known.shape)
+        with self.timer.stage("learn"):
+            return study(known, segmentation, *self._describe(segmentation))
+
+    @torch.inference_mode()
+    def name_after(
+        self,
+        examples: Sequence[Example],
+        segmentation: Segmentation,
+        parts: Sequence[str],
+        *,
+        category: str,
+        previous: Naming | None = None,
+    ) -> tuple[Naming, Recut | None]:
+        """As `name`, but after the examples, if there are any. The naming is then of the re-cut parts."""
+        if not examples:
+            return self.name(segmentation, parts, category=category, previous=previous), None
+        with self.timer.stage("match"):
+            graph, traits = self._describe(segmentation)
+            examples = [example.spelt_as(parts, category) for example in examples]
+            asked = parts if needs_zero_shot(examples, parts) else ()
+            zero_shot = self.name(segmentation, asked, category=category, previous=previous)
+            examples = nearest_examples(traits, examples, self.settings.examples.nearest)
+            zero_shot = replace(zero_shot, names=tuple(parts))
+            return transfer(segmentation, graph, examples, match(traits, examples), zero_shot)
 
     @torch.inference_mode()
     def segment(self, shape: Shape) -> Segmentation:
@@ -117,7 +168,6 @@ class Labeller:
         score = segmentation.part_score
         if not parts:
             return Naming((), np.full(len(score), -1, np.int16), score, np.zeros((0, 0), np.float16), "")
-        drawn = self._latest[1:] if self._latest and self._latest[0] is segmentation else None
         stand_up_as = None if segmentation.up_is_known or category == DEFAULT_CATEGORY else category
         naming = self.settings.naming
         features_key = repr((naming.route, fetch_model(naming.model).revision, naming.views, stand_up_as))
@@ -127,9 +177,7 @@ class Labeller:
                 superpoint_part=self._tensor(segmentation.superpoint_part).long(),
                 groups=self._tensor(segmentation.groups),
                 score=self._tensor(score),
-                pictures=Pictures(
-                    segmentation, self.settings.naming.views, self.hardware.device, self._render, drawn
-                ),
+                pictures=self._pictures(segmentation),
                 stand_up_as=stand_up_as,
             )
             if previous and previous.features_key == features_key:
@@ -140,6 +188,30 @@ class Labeller:
             name, vote = (result.cpu().numpy() for result in choose_names(votes))
         confidence = np.where(name >= 0, np.sqrt(score * vote), score)
         return Naming(tuple(parts), name.astype(np.int16), confidence, features, features_key)
+
+    def _labelled(
+        self,
+        segmentation: Segmentation,
+        names: Sequence[str],
+        category: str,
+        examples: Sequence[Example],
+        previous: Naming | None = None,
+    ) -> LabelledShape:
+        if isinstance(examples, str | os.PathLike):
+            raise UsageError("`examples` are what `Labeller.learn` gives for a folder, not the folder.")
+        names = names or clean_part_names(name for example in examples for name in example.names)
+        named = self.name_after(examples, segmentation, names, category=category, previous=previous)
+        return LabelledShape.of(segmentation, *named)
+
+    def _describe(self, segmentation: Segmentation) -> tuple[SuperpointGraph, Traits]:
+        surface, views = self._pictures(segmentation).every()
+        self._latest = segmentation, surface, views
+        graph = build_graph(surface, segmentation.superpoint.astype(np.int32))
+        return graph, describe(segmentation, graph, views, self._patch_model)
+
+    def _pictures(self, segmentation: Segmentation) -> Pictures:
+        drawn = self._latest[1:] if self._latest and self._latest[0] is segmentation else None
+        return Pictures(segmentation, self.settings.naming.views, self.hardware.device, self._render, drawn)
 
     def _segment_file(self, path: Path) -> Segmentation:
         shape = read_shape(path)
@@ -161,6 +233,13 @@ class Labeller:
 
             settings = self.settings.segment
             return ForegroundSam2(settings.sam, settings.image_size, self.hardware, self.timer)
+
+    @cached_property
+    def _patch_model(self) -> PatchModel:
+        with self.timer.stage("load models"):
+            from zerops_label.models.dinov2 import Dinov2
+
+            return Dinov2(self.settings.examples.model, self.hardware)
 
     @cached_property
     def _namer(self) -> Namer:

@@ -63,9 +63,19 @@ class NamingSettings:
 
 
 @dataclass(frozen=True)
+class ExampleSettings:
+    model: str = "facebook/dinov2-small"  # hub name or folder
+    nearest: int = 8  # a shape is matched with so many of its category's examples
+
+    def __post_init__(self) -> None:
+        _require("nearest", self.nearest, range(1, 65))
+
+
+@dataclass(frozen=True)
 class Settings:
     segment: SegmentSettings = field(default_factory=SegmentSettings)
     naming: NamingSettings = field(default_factory=NamingSettings)
+    examples: ExampleSettings = field(default_factory=ExampleSettings)
 
     def with_options(
         self,
@@ -74,6 +84,7 @@ class Settings:
         up: UpAxis | None = None,
         detector: str | None = None,
         text_image: str | None = None,
+        example_model: str | None = None,
     ) -> "Settings":
         """These settings with the options that the user gave; None leaves a setting alone."""
         if detector and text_image:
@@ -83,7 +94,8 @@ class Settings:
             naming = replace(naming, route="detector", model=detector)
         if text_image:
             naming = replace(naming, route="text-image", model=text_image)
-        return Settings(replace(self.segment, sam=sam or self.segment.sam, up=up or self.segment.up), naming)
+        segment = replace(self.segment, sam=sam or self.segment.sam, up=up or self.segment.up)
+        return Settings(segment, naming, replace(self.examples, model=example_model or self.examples.model))
 
 
 PRESETS = {"fast": Settings()}

@@ -7,6 +7,7 @@ from zerops_label.errors import UsageError
 
 if TYPE_CHECKING:
     from zerops_label.runs.job import Job, Outcome, Task, Worker
+    from zerops_label.runs.lessons import Lesson
 
 _THREAD_COUNTS = (
     "OMP_NUM_THREADS",
@@ -24,7 +25,7 @@ class LabelActor:
         os.chdir(environment.get("PWD", "."))
         self._worker: Worker | None = None
 
-    def update(self, job: "Job", task: "Task") -> "Outcome | UsageError":
+    def update(self, job: "Job", task: "Task | Lesson") -> "Outcome | UsageError":
         from zerops_label.runs.job import Worker
 
         self._worker = self._worker or Worker(job)

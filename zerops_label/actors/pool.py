@@ -10,12 +10,13 @@ from zerops_label.actors.shards import Shards
 from zerops_label.actors.sizing import ActorSize, size_actors
 from zerops_label.errors import UsageError
 from zerops_label.runs.job import Job, Outcome, Task, record_failure
+from zerops_label.runs.lessons import Lesson
 
 _DEATHS_IN_A_ROW = 10  # for each actor; so many are not the shapes' fault
 
 
 def run_on_actors(
-    job: Job, tasks: Sequence[Task], *, shards: int | None = None, address: str | None = None
+    job: Job, tasks: Sequence[Task | Lesson], *, shards: int | None = None, address: str | None = None
 ) -> Generator[Outcome, None, None]:
     """Yields each task's outcome as it comes. Closing the generator ends the actors."""
     if address and job.device and ":" in job.device:
@@ -40,9 +41,9 @@ class _Pool:
     def __init__(self, job: Job, cluster: Cluster, sizes: list[ActorSize]) -> None:
         self._job, self._cluster, self._sizes = job, cluster, sizes
         self._actors: dict[int, Any] = {}  # by their index in sizes
-        self._in_flight: dict[Any, tuple[int, Task]] = {}
+        self._in_flight: dict[Any, tuple[int, Task | Lesson]] = {}
 
-    def work(self, shards: Shards[Task]) -> Generator[Outcome, None, None]:
+    def work(self, shards: Shards[Task | Lesson]) -> Generator[Outcome, None, None]:
         import ray
 
         deaths = 0
@@ -67,7 +68,7 @@ class _Pool:
             self._hand_out(slot, shards.take(slot))
             yield outcome
 
-    def _hand_out(self, slot: int, task: Task | None) -> None:
+    def _hand_out(self, slot: int, task: Task | Lesson | None) -> None:
         import ray
 
         if task is None:

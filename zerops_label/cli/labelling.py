@@ -27,6 +27,14 @@ Detector = Annotated[str | None, Option(metavar="MODEL", help=f"Name parts with 
 TextImage = Annotated[
     str | None, Option(metavar="MODEL", help=f"Name parts with this text-image model: {_MODEL}.")
 ]
+Examples = Annotated[
+    Path | None,
+    Option(metavar="REVIEWED", help="Name and cut parts after a reviewed run or a labelled folder."),
+]
+NoExamples = Annotated[bool, Option("--no-examples", help="Go back to naming with no examples or reviews.")]
+ExampleModel = Annotated[
+    str | None, Option(metavar="MODEL", help=f"The DINOv2 that matches shapes with examples: {_MODEL}.")
+]
 Device = Annotated[
     str | None, Option(metavar="NAME", help="cpu, cuda or cuda:N.", show_default="every GPU, else cpu")
 ]
@@ -63,6 +71,8 @@ def run(
         str | None,
         Option(metavar="NAME", help="What the shapes are, such as Chair.", show_default=DEFAULT_CATEGORY),
     ] = None,
+    examples: Examples = None,
+    no_examples: NoExamples = False,
     shards: Annotated[
         int | None,
         Option(min=1, metavar="N", help="Split the work in N, for up to N actors.", show_default="automatic"),
@@ -79,6 +89,7 @@ def run(
     sam: Annotated[str | None, Option(metavar="MODEL", help=f"The SAM 2.1 model: {_MODEL}.")] = None,
     detector: Detector = None,
     text_image: TextImage = None,
+    example_model: ExampleModel = None,
     up: Annotated[
         str | None, Option(metavar="AXIS", help="x, y, z, -x, -y or -z.", show_default="the format's, else y")
     ] = None,
@@ -88,9 +99,12 @@ def run(
     from zerops_label.cli.work import carry_out
     from zerops_label.runs.plan import plan_run
     from zerops_label.runs.recipes import SettingOptions
+    from zerops_label.runs.teaching import ExampleOptions
 
-    settings = SettingOptions(preset, sam, cast(UpAxis | None, up and up.lower()), detector, text_image)
-    plan = plan_run(out, shapes, _part_options(parts, parts_file, category), settings, limit)
+    axis = cast(UpAxis | None, up and up.lower())
+    settings = SettingOptions(preset, sam, axis, detector, text_image, example_model)
+    teachers = ExampleOptions(examples, no_examples)
+    plan = plan_run(out, shapes, _part_options(parts, parts_file, category), settings, limit, teachers)
     _finish(carry_out(plan, out, device=device, shards=shards, address=address), out)
 
 
@@ -98,17 +112,22 @@ def rename(
     run: RunPath,
     parts: Parts = None,
     parts_file: PartsFile = None,
+    examples: Examples = None,
+    no_examples: NoExamples = False,
     detector: Detector = None,
     text_image: TextImage = None,
+    example_model: ExampleModel = None,
     device: Device = None,
 ) -> None:
-    """Name a run's parts afresh, with no segmenting and no need of the input files."""
+    """Name a run's parts afresh, learning from its reviews, with no segmenting and no input files."""
     from zerops_label.cli.work import carry_out
     from zerops_label.runs.plan import plan_rename
     from zerops_label.runs.recipes import SettingOptions
+    from zerops_label.runs.teaching import ExampleOptions
 
-    settings = SettingOptions(detector=detector, text_image=text_image)
-    _finish(carry_out(plan_rename(run, _part_options(parts, parts_file), settings), run, device=device), run)
+    settings = SettingOptions(detector=detector, text_image=text_image, example_model=example_model)
+    plan = plan_rename(run, _part_options(parts, parts_file), settings, ExampleOptions(examples, no_examples))
+    _finish(carry_out(plan, run, device=device), run)
 
 
 def _part_options(parts: str | None, parts_file: Path | None, category: str | None = None) -> "PartOptions":

@@ -1,19 +1,21 @@
 """Carries a plan out, with progress and a summary."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from pathlib import Path
 
 from zerops_label.actors.pool import run_on_actors
 from zerops_label.cli.printing import command_line, duration, say, say_failures, say_stages, warn
 from zerops_label.cli.progress import showing_progress
+from zerops_label.errors import UsageError
 from zerops_label.runs.folder import RunFolder, combined_cost
-from zerops_label.runs.job import Outcome, run_in_process
+from zerops_label.runs.job import Job, Outcome, Task, run_in_process
+from zerops_label.runs.lessons import Lesson
 from zerops_label.runs.notes import counted, listed
 from zerops_label.runs.plan import Plan
 
-_FEW_TO_NAME = 8  # so few are named sooner than Ray and its actors start
+_FEW = 8  # so few are named or learnt sooner than Ray and its actors start
 
 
 def carry_out(
@@ -23,34 +25,43 @@ def carry_out(
     start, outcomes = time.monotonic(), []
     for note in plan.notes:
         warn(note)
+
+    def do(
+        verb: str, thing: str, job: Job, tasks: Sequence[Task | Lesson], *, is_light: bool
+    ) -> list[Outcome]:
+        warn(f"{verb} {counted(len(tasks), thing)}.", style=None)
+        if is_light and len(tasks) <= _FEW and not address:
+            return _follow(run_in_process(job, tasks), len(tasks))
+        return _follow(run_on_actors(job, tasks, shards=shards, address=address), len(tasks))
+
+    if plan.lessons:
+        for outcome in do("Learning", "example", plan.lesson_job(device), plan.lessons, is_light=True):
+            if outcome.cause:
+                raise UsageError(f"The example {outcome.id} could not be learnt: {outcome.cause}")
     with plan.committed(device) as job:
         if plan.tasks:
             only_naming = all(task.stored.segmentation for task in plan.tasks)
-            warn(f"{'Naming' if only_naming else 'Labelling'} {counted(len(plan.tasks))}.", style=None)
-            if only_naming and len(plan.tasks) <= _FEW_TO_NAME and not address:
-                work = run_in_process(job, plan.tasks)
-            else:
-                work = run_on_actors(job, plan.tasks, shards=shards, address=address)
-            try:
-                with closing(work):
-                    outcomes = _follow(work, len(plan.tasks))
-            except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into SystemExit
-                warn("Stopped. Finished shapes are kept, and the same command goes on from here.")
-                raise KeyboardInterrupt from None
+            outcomes = do(
+                "Naming" if only_naming else "Labelling", "shape", job, plan.tasks, is_light=only_naming
+            )
     run = RunFolder(job.storage, plan.manifest) if outcomes else plan.before.under(plan.manifest)
     _summarise(outcomes, run, path, time.monotonic() - start)
     return all(outcome.cause is None for outcome in outcomes)
 
 
-def _follow(work: Iterable[Outcome], total: int) -> list[Outcome]:
+def _follow(work: Generator[Outcome, None, None], total: int) -> list[Outcome]:
     outcomes, failed = [], 0
-    with showing_progress() as show:
-        for outcome in work:
-            outcomes.append(outcome)
-            failed += outcome.cause is not None
-            for warning in outcome.warnings:
-                warn(f"{outcome.id}: {warning}")
-            show(len(outcomes), total, failed)
+    try:
+        with closing(work), showing_progress() as show:
+            for outcome in work:
+                outcomes.append(outcome)
+                failed += outcome.cause is not None
+                for warning in outcome.warnings:
+                    warn(f"{outcome.id}: {warning}")
+                show(len(outcomes), total, failed)
+    except (KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into SystemExit
+        warn("Stopped. Finished shapes are kept, and the same command goes on from here.")
+        raise KeyboardInterrupt from None
     return outcomes
 
 

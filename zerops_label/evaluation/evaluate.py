@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from zerops_label.errors import ShapeError, UsageError
-from zerops_label.evaluation.label_files import NpzFiles, PartNetEFiles
+from zerops_label.evaluation.label_files import NpzFiles, PartNetEFiles, files_below
 from zerops_label.evaluation.metrics import Scorer
 from zerops_label.evaluation.scores import LeftOut, Scores
 from zerops_label.evaluation.truth import Truth, TruthSet, input_indices
-from zerops_label.inputs.parts import fold, tidy
+from zerops_label.naming.words import positions
 from zerops_label.runs import RunFolder
 from zerops_label.runs.progress import OnProgress, reporting
 
@@ -41,7 +41,7 @@ def evaluate_run(
             continue
         names = true.part_names if shape.part_names else ()
         # Semantic label -1 picks the appended -1.
-        semantic = np.array([*_positions(shape.part_names, names, true.category), -1])[shape.semantic_seg]
+        semantic = np.array([*positions(shape.part_names, names, true.category), -1])[shape.semantic_seg]
         predicted = (semantic[inputs], shape.instance_seg[inputs], shape.instance_score)
         scorer.add(entry.id, true.category, names, true.semantic, true.instance, *predicted)
         notes.update(_name_notes(true, shape.part_names))
@@ -63,13 +63,8 @@ def _open_truth(truth: Path, level: int | None) -> tuple[list[TruthSet], list[st
     if not truth.exists():
         raise UsageError(f"{truth} is not a folder of true labels.")
     root = truth.resolve()
-    files = [str(root)] if root.is_file() else []
-    for folder, folders, names in os.walk(root, followlinks=True):
-        folders[:] = sorted(name for name in folders if name[0] != ".")
-        files += [f"{folder}/{name}" for name in sorted(names) if name[0] != "."]
-    sets: list[TruthSet] = [
-        kind(root, dict.fromkeys(files)) for kind in (NpzFiles, PartNetEFiles) if root.is_dir()
-    ]
+    files = files_below(root)
+    sets: list[TruthSet] = [kind(root, files) for kind in (NpzFiles, PartNetEFiles) if root.is_dir()]
     notes = []
     if shards := [file for file in files if file.lower().endswith((".h5", ".hdf5"))]:
         from zerops_label.evaluation.partnet_rows import PartNetRows
@@ -83,27 +78,6 @@ def _open_truth(truth: Path, level: int | None) -> tuple[list[TruthSet], list[st
     return sets, notes
 
 
-def _positions(names: Sequence[str], among: Sequence[str], category: str) -> list[int]:
-    """Where each name is in the other list, or -1.
-
-    Case, spacing and underscores do not count, and nor does the category in PartNet's `chair_back`.
-    """
-
-    def plain(name: str) -> str:
-        return fold(tidy(name.replace("_", " ")))
-
-    def short(name: str) -> str:
-        return plain(name).removeprefix(f"{plain(category)} ")
-
-    positions = [-1] * len(names)
-    for spell in (str, plain, short):
-        free = {spell(name): at for at, name in enumerate(among) if at not in positions}
-        positions = [
-            at if at >= 0 else free.pop(spell(name), -1) for name, at in zip(names, positions, strict=True)
-        ]
-    return positions
-
-
 def _name_notes(true: Truth, names: Sequence[str]) -> Iterator[str]:
     if not names:
         return
@@ -115,6 +89,6 @@ def _name_notes(true: Truth, names: Sequence[str]) -> Iterator[str]:
         (true.part_names, names, "in the truth but not asked for, so counted as missed"),
     ):
         if absent := [
-            name for name, at in zip(these, _positions(these, those, true.category), strict=True) if at < 0
+            name for name, at in zip(these, positions(these, those, true.category), strict=True) if at < 0
         ]:
             yield f"{true.category}: {remark}: {', '.join(absent)}."

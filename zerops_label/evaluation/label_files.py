@@ -1,5 +1,6 @@
 """True labels with a file for each shape: `<id>.npz`, `<id>/label.npz` or PartNetE's `label.npy`."""
 
+import os
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
@@ -35,11 +36,21 @@ from zerops_label.shapes.shape import PointCloud
 _SIGNS_OF_DAMAGE = (OSError, EOFError, ValueError, KeyError, MemoryError, zipfile.BadZipFile, zlib.error)
 
 
-class _LabelFiles(ABC):
+def files_below(root: Path) -> dict[str, None]:
+    """In order, and quick to search. Hidden files and folders are left out."""
+    files = [str(root)] if root.is_file() else []
+    for folder, folders, names in os.walk(root, followlinks=True):
+        folders[:] = sorted(name for name in folders if name[0] != ".")
+        files += [f"{folder}/{name}" for name in sorted(names) if name[0] != "."]
+    return dict.fromkeys(files)
+
+
+class LabelFiles(ABC):
     def __init__(self, root: Path, files: Collection[str]) -> None:
         self._root = root
         self.keys: dict[str, Path] = {}
         self._aliases: dict[str, str] = {}
+        self._categories: dict[str, str] = {}  # by folder, where an export could not spell them
         # The folder may be one split, one category or one shape of a larger set.
         places = [home / "parts.json" for home in (root, *root.parents[:2])]
         places += [home / PARTNETE_META for home in (root, *root.parents[:4])]
@@ -61,6 +72,12 @@ class _LabelFiles(ABC):
         except _SIGNS_OF_DAMAGE as error:
             cause = str(error).rstrip(".")
             raise ShapeError(f"{self.keys[key]} cannot be read as true labels: {cause}.") from error
+
+    def category_of(self, path: Path) -> tuple[str, tuple[str, ...]]:
+        """The category and the listed part names of a `<Category>/<id>/label` file."""
+        folders = (path.relative_to(self._home).parts[0], path.parent.parent.name)
+        folder = next((each for each in folders if parts_for(each, self._parts) is not None), folders[-1])
+        return self._categories.get(folder, folder), parts_for(folder, self._parts) or ()
 
     @abstractmethod
     def _add(self, files: Collection[str]) -> None:
@@ -87,7 +104,7 @@ class _LabelFiles(ABC):
         return place.relative_to(self._root).as_posix()
 
 
-class NpzFiles(_LabelFiles):
+class NpzFiles(LabelFiles):
     def _add(self, files: Collection[str]) -> None:
         for path in (Path(file) for file in files if file.lower().endswith(".npz")):
             if path.name != PARTNETE_SOURCES or str(path.with_name(PARTNETE_LABELS)) not in files:
@@ -100,13 +117,12 @@ class NpzFiles(_LabelFiles):
         return self._truth(path, arrays, path.relative_to(self._home).parts[0], entry)
 
 
-class PartNetEFiles(_LabelFiles):
+class PartNetEFiles(LabelFiles):
     def _add(self, files: Collection[str]) -> None:
         for path in (Path(file) for file in files if file.lower().endswith(f"/{PARTNETE_LABELS}")):
             self.keys[self._key(path.parent)] = path
             self._aliases["/".join(path.parent.parts[-2:])] = self._key(path.parent)
         # Our own exports know the ids and categories that their folders could not spell.
-        self._categories = {}
         for line in read_index(self._home, "partnete"):
             if (folder := self._home / line["folder"]).is_relative_to(self._root):
                 self._aliases[line["id"]] = self._key(folder)

@@ -45,6 +45,16 @@ class Checkpoint:
             module.load_state_dict(weights, assign=True)
         return module.requires_grad_(False)
 
+    def load_whole(self, hardware: Hardware) -> Any:
+        """For a small model whose weights transformers renames as it loads them."""
+        with self.explaining_errors(), _quiet():
+            model, report = type(self.model).from_pretrained(
+                self.folder, dtype=hardware.dtype, use_safetensors=True, output_loading_info=True
+            )
+        if missing := report["missing_keys"]:
+            raise UsageError(f"{self._described}: its weights lack {min(missing)}.")
+        return model.to(hardware.device).requires_grad_(False)
+
     def read(self, key: str) -> torch.Tensor:
         """A view of the file: only the rows that are touched are read, and they are let go with it."""
         if key not in self._files:
@@ -70,9 +80,12 @@ def _keys(path: Path) -> list[str]:
 @contextmanager
 def _quiet() -> Iterator[None]:
     """transformers warns about token ids in published configurations, which no user can mend."""
-    verbosity = logging.get_verbosity()
+    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
+    logging.disable_progress_bar()
     try:
         yield
     finally:
         logging.set_verbosity(verbosity)
+        if had_bars:
+            logging.enable_progress_bar()

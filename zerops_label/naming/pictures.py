@@ -25,6 +25,11 @@ class Pictures:
             return self.drawn[1][self._chosen]
         return self.render(self._surface, self._cameras[self._chosen])
 
+    def every(self) -> tuple[Surface, Views]:
+        """All the views that the shape was segmented in."""
+        self.drawn = self.drawn or (self._surface, self.render(self._surface, self._cameras))
+        return self.drawn
+
     def z_up(self, which: slice = slice(None)) -> Views:
         points = torch.as_tensor(self._surface.points, device=self.device)
         return self.render(self._surface, with_z_up(self._cameras[self._chosen[which]], points))
@@ -42,3 +47,12 @@ class Pictures:
         if self.drawn:
             return self.drawn[0]
         return fit_surface(self.segmentation.points, self.segmentation.colours, torch.get_num_threads())
+
+
+def patch_cover(superpoint_map: torch.Tensor, superpoints: int, side: int) -> torch.Tensor:
+    """[S, V * side * side]: the pixels that each superpoint has in each patch of the map [V, size, size]."""
+    views, size, _ = superpoint_map.shape
+    view, row, column = (superpoint_map >= 0).nonzero(as_tuple=True)
+    patch = (view * side + row * side // size) * side + column * side // size
+    cover = torch.zeros(superpoints, views * side * side, device=patch.device)
+    return cover.index_put_((superpoint_map[view, row, column], patch), cover.new_ones(1), accumulate=True)

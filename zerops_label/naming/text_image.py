@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from zerops_label.naming.namer import PartsInView
+from zerops_label.naming.pictures import patch_cover
 from zerops_label.naming.words import spoken
 from zerops_label.views.render import Views
 
@@ -44,7 +45,7 @@ class TextImageNamer:
             if gain @ self._model.embed_texts([spoken(parts.stand_up_as)])[0] > _LEAST_GAIN_TO_TURN:
                 views = parts.pictures.z_up()
                 patches = self._model.embed_patches(views.images)
-        cover = _patch_cover(views.paint(parts.superpoint), len(parts.superpoint_part), patches.shape[1])
+        cover = patch_cover(views.paint(parts.superpoint), len(parts.superpoint_part), patches.shape[1])
         sets = torch.cat([F.one_hot(parts.superpoint_part, parts.count).T, parts.groups]).float()
         return F.normalize(sets @ cover @ patches.flatten(0, 2), dim=1)
 
@@ -71,14 +72,5 @@ class TextImageNamer:
 
 def _whole(views: Views, patches: torch.Tensor) -> torch.Tensor:
     """[D]: the features pooled over the whole shape."""
-    cover = _patch_cover(views.point.clamp(max=0), 1, patches.shape[1])
+    cover = patch_cover(views.point.clamp(max=0), 1, patches.shape[1])
     return F.normalize(cover @ patches.flatten(0, 2))[0]
-
-
-def _patch_cover(superpoint_map: torch.Tensor, superpoints: int, side: int) -> torch.Tensor:
-    """[S, V * side * side]: the pixels that each superpoint has in each patch of the map [V, size, size]."""
-    views, size, _ = superpoint_map.shape
-    view, row, column = (superpoint_map >= 0).nonzero(as_tuple=True)
-    patch = (view * side + row * side // size) * side + column * side // size
-    cover = torch.zeros(superpoints, views * side * side, device=patch.device)
-    return cover.index_put_((superpoint_map[view, row, column], patch), cover.new_ones(1), accumulate=True)

@@ -45,12 +45,17 @@ class PartOptions:
         known = self.table is not None and parts_for(other, self.table) is not None
         return other if known or entry.category == DEFAULT_CATEGORY else entry.category
 
-    def names_for(self, categories: Collection[str], earlier: PartTable) -> tuple[PartTable, list[str]]:
-        """The run's part names after these options are applied to these categories, and what to tell."""
-        given = {
-            category: self.names if self.table is None else parts_for(category, self.table)
-            for category in sorted(categories)
-        }
+    def names_of(self, category: str) -> tuple[str, ...] | None:
+        return self.names if self.table is None else parts_for(category, self.table)
+
+    def names_for(
+        self, categories: Collection[str], earlier: PartTable, taught: PartTable
+    ) -> tuple[PartTable, list[str]]:
+        """The run's part names after these options are applied to these categories, and what to tell.
+
+        `taught` has the names that examples give to categories for which the user gave none.
+        """
+        given = {category: taught.get(category) or self.names_of(category) for category in sorted(categories)}
         missing = [category for category, names in given.items() if names is None]
         if self.table is not None and len(missing) == len(given):
             raise UsageError(
@@ -58,7 +63,7 @@ class PartOptions:
                 f"{listed(list(self.table))}. A shape's category is its first folder below the input "
                 "folder, or what `run --category` says."
             )
-        parts = earlier | {category: names for category, names in given.items() if names is not None}
+        parts = earlier | taught | {category: names for category, names in given.items() if names is not None}
         notes = []
         if changed := [category for category in earlier if earlier[category] != parts[category]]:
             notes.append(f"The part names of {listed(changed)} have changed.")

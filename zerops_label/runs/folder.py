@@ -11,7 +11,7 @@ from pathlib import Path
 from zerops_label.errors import ShapeError, UsageError
 from zerops_label.labels import LabelledShape, Naming, Segmentation
 from zerops_label.runs.manifest import MANIFEST, Manifest, ShapeEntry, read_manifest
-from zerops_label.runs.records import Cost, read_provenance, read_record
+from zerops_label.runs.records import Cost, read_provenance, read_record, read_recut
 from zerops_label.runs.results import Keys, Listing, Stored, read_failure
 from zerops_label.runs.reviews import Reviews
 from zerops_label.runs.storage import Storage
@@ -82,7 +82,15 @@ class RunFolder:
         return list(self.manifest.shapes)
 
     def stored(self, entry: ShapeEntry) -> Stored:
-        return self._listing.find(Keys.of(entry, self.manifest))
+        stored = self._listing.find(Keys.of(entry, self.manifest))
+        # Its review is what counts, so new examples are no reason to name it again.
+        if (
+            stored.earlier_naming
+            and self.manifest.teaching.examples(entry.category)
+            and self.is_reviewed(entry)
+        ):
+            return Stored(stored.segmentation, stored.earlier_naming)
+        return stored
 
     def done(self) -> list[ShapeEntry]:
         """The shapes that have a whole result for their present input, settings and part names."""
@@ -108,8 +116,10 @@ class RunFolder:
     def load(self, entry: ShapeEntry) -> LabelledShape:
         """The reviewed labels, or else the machine's. Raises ShapeError if they are missing or damaged."""
         segmentation, naming = self._label_files(entry)
-        return LabelledShape(
-            read_record(self.storage, segmentation, Segmentation), read_record(self.storage, naming, Naming)
+        return LabelledShape.of(
+            read_record(self.storage, segmentation, Segmentation),
+            read_record(self.storage, naming, Naming),
+            read_recut(self.storage, naming),
         )
 
     def load_machine_segmentation(self, entry: ShapeEntry) -> Segmentation:

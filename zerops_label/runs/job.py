@@ -8,7 +8,7 @@ import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from logging.handlers import BufferingHandler
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ from zerops_label.errors import ShapeError, UsageError
 from zerops_label.inputs import source_digest
 from zerops_label.labels import Naming, Segmentation
 from zerops_label.runs.folder import combined_cost
+from zerops_label.runs.lessons import Lesson, put_example, read_example
 from zerops_label.runs.manifest import ShapeEntry
 from zerops_label.runs.records import Cost, Provenance, read_record
 from zerops_label.runs.results import Keys, Stored, put_failure, put_naming, put_segmentation
@@ -24,6 +25,8 @@ from zerops_label.settings import Settings
 
 if TYPE_CHECKING:
     from zerops_label.pipeline import Labeller
+
+_EXAMPLES_HELD = 256  # half a megabyte each
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Task:
     entry: ShapeEntry
     keys: Keys
     stored: Stored
+    examples: tuple[str, ...] = ()  # the keys of its category's
 
 
 @dataclass(frozen=True)
@@ -55,15 +59,18 @@ class Worker:
 
     def __init__(self, job: Job) -> None:
         self._job = job
+        self._example = lru_cache(_EXAMPLES_HELD)(partial(read_example, job.storage))
 
-    def update(self, task: Task) -> Outcome:
+    def update(self, task: Task | Lesson) -> Outcome:
         """Do the steps that the shape lacks. A fault of the shape is recorded; a UsageError is raised."""
         with _collecting_warnings() as records:
             outcome = self._attempt(task)
             return replace(outcome, warnings=tuple(dict.fromkeys(record.getMessage() for record in records)))
 
-    def _attempt(self, task: Task) -> Outcome:
+    def _attempt(self, task: Task | Lesson) -> Outcome:
         try:
+            if isinstance(task, Lesson):
+                return self._learn(task)
             if name := task.stored.segmentation:
                 segmentation, costs = read_record(self._job.storage, name, Segmentation), []
             else:
@@ -99,12 +106,20 @@ class Worker:
 
     def _name(self, task: Task, segmentation_file: str, segmentation: Segmentation) -> Cost:
         self._labeller.timer.take()
-        naming = self._labeller.name(
-            segmentation, task.entry.part_names, category=task.entry.category, previous=self._previous(task)
+        entry, examples = task.entry, [self._example(key) for key in task.examples]
+        naming, recut = self._labeller.name_after(
+            examples, segmentation, entry.part_names, category=entry.category, previous=self._previous(task)
         )
         cost = Cost(self._labeller.timer.take(), _peak_memory())
-        put_naming(self._job.storage, task.keys, segmentation_file, naming, Provenance(cost))
+        put_naming(self._job.storage, task.keys, segmentation_file, naming, Provenance(cost), recut)
         return cost
+
+    def _learn(self, lesson: Lesson) -> Outcome:
+        self._labeller.timer.take()
+        example = self._labeller.study(lesson.source.read())
+        cost = Cost(self._labeller.timer.take(), _peak_memory())
+        put_example(self._job.storage, lesson.key, example, cost)
+        return Outcome(lesson.source.entry.id, cost)
 
     def _previous(self, task: Task) -> Naming | None:
         try:
@@ -125,14 +140,16 @@ class Worker:
         return Labeller(self._job.settings, device=self._job.device)
 
 
-def record_failure(job: Job, task: Task, cause: str) -> Outcome:
+def record_failure(job: Job, task: Task | Lesson, cause: str) -> Outcome:
+    if isinstance(task, Lesson):
+        return Outcome(task.source.entry.id, cause=cause)
     if task.entry.file not in cause:  # only the readers know the file
         cause = f"{task.entry.file}: {cause}"
     put_failure(job.storage, task.keys, cause)
     return Outcome(task.entry.id, cause=cause)
 
 
-def run_in_process(job: Job, tasks: Iterable[Task]) -> Generator[Outcome, None, None]:
+def run_in_process(job: Job, tasks: Iterable[Task | Lesson]) -> Generator[Outcome, None, None]:
     worker = Worker(job)
     for task in tasks:
         yield worker.update(task)

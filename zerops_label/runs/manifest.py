@@ -12,7 +12,7 @@ from zerops_label.inputs import ShapeSource
 from zerops_label.inputs.walk import RUN_MARKER
 from zerops_label.runs.records import from_stored
 from zerops_label.runs.storage import Storage
-from zerops_label.settings import DEFAULT_CATEGORY, NamingSettings, SegmentSettings, Settings
+from zerops_label.settings import DEFAULT_CATEGORY, ExampleSettings, NamingSettings, SegmentSettings, Settings
 
 MANIFEST = RUN_MARKER
 FORMAT = 1
@@ -53,7 +53,9 @@ class Recipe:
     revision: str | None = None  # None until the model is needed
 
     @classmethod
-    def of(cls, settings: SegmentSettings | NamingSettings, revision: str | None = None) -> "Recipe":
+    def of(
+        cls, settings: SegmentSettings | NamingSettings | ExampleSettings, revision: str | None = None
+    ) -> "Recipe":
         return cls(json.loads(json.dumps(asdict(settings))), revision)
 
     @cached_property
@@ -64,18 +66,47 @@ class Recipe:
 
 
 @dataclass(frozen=True)
+class Teaching:
+    """The keys of each category's examples. A key stands for an example's content, and names its file."""
+
+    recipe: Recipe = field(default_factory=lambda: Recipe.of(ExampleSettings()))
+    given: dict[str, tuple[str, ...]] = field(default_factory=dict)  # with --examples
+    reviewed: dict[str, tuple[str, ...]] = field(default_factory=dict)  # in this run
+
+    @cached_property
+    def categories(self) -> dict[str, tuple[str, ...]]:
+        return {
+            category: tuple(sorted({*self.given.get(category, ()), *self.reviewed.get(category, ())}))
+            for category in self.given | self.reviewed
+        }
+
+    @cached_property
+    def fingerprints(self) -> dict[str, str]:
+        return {name: fingerprint(self.recipe.fingerprint, keys) for name, keys in self.categories.items()}
+
+    def examples(self, category: str) -> tuple[str, ...]:
+        return self.categories.get(category, ())
+
+    @property
+    def all_examples(self) -> set[str]:
+        return {key for keys in self.categories.values() for key in keys}
+
+
+@dataclass(frozen=True)
 class Manifest:
     segment: Recipe = field(default_factory=lambda: Recipe.of(SegmentSettings()))
     naming: Recipe = field(default_factory=lambda: Recipe.of(NamingSettings()))
     category: str | None = DEFAULT_CATEGORY  # of shapes added later; None: their first folder
     parts: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by category
     shapes: tuple[ShapeEntry, ...] = ()
+    teaching: Teaching = field(default_factory=Teaching)
 
     @property
     def settings(self) -> Settings:
         return Settings(
             from_stored(SegmentSettings, self.segment.settings),
             from_stored(NamingSettings, self.naming.settings),
+            from_stored(ExampleSettings, self.teaching.recipe.settings),
         )
 
 
@@ -86,6 +117,7 @@ def write_manifest(storage: Storage, manifest: Manifest) -> None:
         "naming": asdict(manifest.naming),
         "category": manifest.category,
         "parts": manifest.parts,
+        "examples": asdict(manifest.teaching),
     }
     rows = ",\n".join(
         "    "
@@ -118,11 +150,19 @@ def read_manifest(storage: Storage) -> Manifest:
 
 
 def _from_json(stored: dict[str, Any]) -> Manifest:
-    parts = {category: tuple(names) for category, names in stored["parts"].items()}
+    parts, teaching = _with_tuples(stored["parts"]), Teaching()
+    if taught := stored.get("examples"):
+        teaching = Teaching(
+            Recipe(**taught["recipe"]), _with_tuples(taught["given"]), _with_tuples(taught["reviewed"])
+        )
     shapes = tuple(
         ShapeEntry(id, file, row, category, parts.get(category, ()), stamp, version, root)
         for id, file, row, category, stamp, version, root in stored["shapes"]
     )
     return Manifest(
-        Recipe(**stored["segment"]), Recipe(**stored["naming"]), stored["category"], parts, shapes
+        Recipe(**stored["segment"]), Recipe(**stored["naming"]), stored["category"], parts, shapes, teaching
     )
+
+
+def _with_tuples(table: dict[str, list[str]]) -> dict[str, tuple[str, ...]]:
+    return {category: tuple(values) for category, values in table.items()}

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from zerops_label.errors import UsageError
@@ -12,12 +12,16 @@ from zerops_label.runs import recipes
 from zerops_label.runs.categories import PartOptions
 from zerops_label.runs.folder import RunFolder
 from zerops_label.runs.job import Job, Task
+from zerops_label.runs.lessons import Lesson
 from zerops_label.runs.manifest import Manifest, Recipe, ShapeEntry, write_manifest
 from zerops_label.runs.notes import counted, listed
 from zerops_label.runs.recipes import SettingOptions
 from zerops_label.runs.results import Keys
+from zerops_label.runs.teaching import ExampleOptions, Taught, plan_teaching
 from zerops_label.runs.tracking import Tracked, track_inputs
 from zerops_label.settings import DEFAULT_CATEGORY
+
+_SAME_EXAMPLES = ExampleOptions()
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,13 @@ class Plan:
     manifest: Manifest
     tasks: list[Task]
     notes: list[str]  # what the user should know about it
+    lessons: list[Lesson] = field(default_factory=list)
+
+    def lesson_job(self, device: str | None = None) -> Job:
+        """Lessons come before the manifest, so that it never names an example that the run lacks."""
+        if not self.before.storage.sizes():
+            write_manifest(self.before.storage, self.before.manifest)  # claims the folder
+        return Job(self.before.storage, self.manifest.settings, device)
 
     @contextmanager
     def committed(self, device: str | None = None) -> Iterator[Job]:
@@ -43,7 +54,12 @@ class Plan:
 
 
 def plan_run(
-    out: Path, inputs: Sequence[Path], parts: PartOptions, options: SettingOptions, limit: int | None = None
+    out: Path,
+    inputs: Sequence[Path],
+    parts: PartOptions,
+    options: SettingOptions,
+    limit: int | None = None,
+    examples: ExampleOptions = _SAME_EXAMPLES,
 ) -> Plan:
     run = RunFolder.open_or_new(out)
     earlier = run.manifest
@@ -65,7 +81,9 @@ def plan_run(
         for source, entry in tracked.found
     ]
     manifest = replace(earlier, segment=segment, category=rule, shapes=(*given, *tracked.others))
-    manifest, notes = _with_naming(run, manifest, Recipe.of(settings.naming), parts, given)
+    taught = plan_teaching(run, manifest, examples, parts, settings.examples, from_reviews=False)
+    given = list(taught.manifest.shapes[: len(given)])
+    manifest, notes = _with_naming(taught, Recipe.of(settings.naming), parts, given)
     notes = _input_notes(tracked, earlier) + notes
     if begun and options.applied_to(None) != settings:
         notes.append(f"Keeping the run's settings: {recipes.unusual_settings(manifest)}.")
@@ -80,11 +98,13 @@ def plan_run(
             recipes.refuse_to_mix(earlier.segment, segment, out)
         if segment != manifest.segment:
             plan = _plan(run, replace(plan.manifest, segment=segment), wanted, notes)
-    return plan
+    return replace(plan, lessons=taught.lessons)
 
 
-def plan_rename(path: Path, parts: PartOptions, options: SettingOptions) -> Plan:
-    """Names every segmented shape afresh. It never looks at the inputs."""
+def plan_rename(
+    path: Path, parts: PartOptions, options: SettingOptions, examples: ExampleOptions = _SAME_EXAMPLES
+) -> Plan:
+    """Names every segmented shape afresh, after the run's reviews too. It never looks at the inputs."""
     run = RunFolder.open(path)
     wanted = {entry.id for entry in run.shapes() if run.stored(entry).segmentation}
     if not wanted:
@@ -97,11 +117,12 @@ def plan_rename(path: Path, parts: PartOptions, options: SettingOptions) -> Plan
             else entry
             for entry in shapes
         ]
-    naming = Recipe.of(options.applied_to(run.settings).naming)
-    manifest, notes = _with_naming(run, replace(run.manifest, shapes=tuple(shapes)), naming, parts, shapes)
+    settings, manifest = options.applied_to(run.settings), replace(run.manifest, shapes=tuple(shapes))
+    taught = plan_teaching(run, manifest, examples, parts, settings.examples, from_reviews=True)
+    manifest, notes = _with_naming(taught, Recipe.of(settings.naming), parts, taught.manifest.shapes)
     if shapes != run.shapes():
         manifest = replace(manifest, category=None)
-    return _plan(run, manifest, wanted, notes)
+    return replace(_plan(run, manifest, wanted, notes), lessons=taught.lessons)
 
 
 def _in_category(entry: ShapeEntry, category: str) -> ShapeEntry:
@@ -109,17 +130,18 @@ def _in_category(entry: ShapeEntry, category: str) -> ShapeEntry:
 
 
 def _with_naming(
-    run: RunFolder, manifest: Manifest, naming: Recipe, parts: PartOptions, given: list[ShapeEntry]
+    taught: Taught, naming: Recipe, parts: PartOptions, given: Sequence[ShapeEntry]
 ) -> tuple[Manifest, list[str]]:
-    table, notes = parts.names_for({entry.category for entry in given}, run.manifest.parts)
+    manifest = taught.manifest
+    table, notes = parts.names_for({entry.category for entry in given}, manifest.parts, taught.names)
     shapes = tuple(
         entry
         if entry.part_names == (names := table.get(entry.category, ()))
         else replace(entry, part_names=names)
         for entry in sorted(manifest.shapes, key=lambda entry: entry.id)
     )
-    naming = recipes.following(naming, run.manifest.naming)
-    return replace(manifest, naming=naming, parts=table, shapes=shapes), notes
+    naming = recipes.following(naming, manifest.naming)
+    return replace(manifest, naming=naming, parts=table, shapes=shapes), notes + taught.notes
 
 
 def _plan(run: RunFolder, manifest: Manifest, wanted: set[str], notes: list[str]) -> Plan:
@@ -136,7 +158,7 @@ def _plan(run: RunFolder, manifest: Manifest, wanted: set[str], notes: list[str]
 def _tasks(run: RunFolder, wanted: set[str]) -> list[Task]:
     entries = (entry for entry in run.manifest.shapes if entry.id in wanted)
     tasks = [
-        Task(entry, Keys.of(entry, run.manifest), stored)
+        Task(entry, Keys.of(entry, run.manifest), stored, run.manifest.teaching.examples(entry.category))
         for entry in entries
         if not (stored := run.stored(entry)).naming
     ]

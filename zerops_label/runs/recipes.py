@@ -19,6 +19,7 @@ class SettingOptions:
     up: UpAxis | None = None
     detector: str | None = None
     text_image: str | None = None
+    example_model: str | None = None
 
     def applied_to(self, earlier: Settings | None) -> Settings:
         """An option left out keeps the run's setting, so that forgetting it changes nothing."""
@@ -28,6 +29,7 @@ class SettingOptions:
             up=self.up,
             detector=_anchored(self.detector),
             text_image=_anchored(self.text_image),
+            example_model=_anchored(self.example_model),
         )
 
 
@@ -68,7 +70,11 @@ def unusual_settings(manifest: Manifest) -> str:
     usual = Manifest()
     return ", ".join(
         f"{name} = {_shown(value)}"
-        for recipe, default in ((manifest.segment, usual.segment), (manifest.naming, usual.naming))
+        for recipe, default in (
+            (manifest.segment, usual.segment),
+            (manifest.naming, usual.naming),
+            (manifest.teaching.recipe, usual.teaching.recipe),
+        )
         for name, value in recipe.settings.items()
         if value != default.settings.get(name)
     )

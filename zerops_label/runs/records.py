@@ -1,4 +1,4 @@
-"""Segmentations and namings as compressed .npz files, with no pickle."""
+"""Segmentations, namings and examples as compressed .npz files, with no pickle."""
 
 import io
 import json
@@ -12,10 +12,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from zerops_label.errors import ShapeError
-from zerops_label.labels import Naming, Segmentation
+from zerops_label.labels import Naming, Recut, Segmentation
+from zerops_label.naming.learning.example import Example
 from zerops_label.runs.storage import Storage
 
-Record = TypeVar("Record", Segmentation, Naming)
+Record = TypeVar("Record", Segmentation, Naming, Recut, Example)
 
 _HEADER = "header"  # JSON: the fields that are not arrays, the cost and the input's digest
 _STORED_AS_STEPS = {"source_index"}  # it mostly rises by one, and its steps compress to nothing
@@ -43,7 +44,7 @@ class Provenance:
     input_digest: str = ""
 
 
-def encode(*records: Segmentation | Naming, provenance: Provenance) -> bytes:
+def encode(*records: Segmentation | Naming | Recut | Example, provenance: Provenance) -> bytes:
     """One file, from which each of the records can be read."""
     values = {spec.name: getattr(record, spec.name) for record in records for spec in fields(record)}
     arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
@@ -63,6 +64,13 @@ def read_record(storage: Storage, name: str, kind: type[Record]) -> Record:
         for key in _STORED_AS_STEPS & stored.keys():
             stored[key] = stored[key].cumsum(dtype=stored[key].dtype)
         return from_stored(kind, stored)
+
+
+def read_recut(storage: Storage, name: str) -> Recut | None:
+    """Only a naming after examples has one."""
+    with _opened(storage, name) as (_, arrays):
+        has_one = fields(Recut)[0].name in arrays
+    return read_record(storage, name, Recut) if has_one else None
 
 
 def read_provenance(storage: Storage, name: str) -> Provenance:

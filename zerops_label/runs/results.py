@@ -6,8 +6,8 @@
     training/<id>
 
 <shape> stands for the id, the input's version and the segment settings, and <naming> for the naming
-settings, the category and its part names. The checksum ties a naming to the very segmentation that it
-names, and the size shows up a file that was cut short.
+settings, the category, its part names and its examples. The checksum ties a naming to the very
+segmentation that it names, and the size shows up a file that was cut short.
 """
 
 import json
@@ -17,7 +17,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
 
-from zerops_label.labels import Naming, Segmentation
+from zerops_label.labels import Naming, Recut, Segmentation
 from zerops_label.runs.manifest import Manifest, ShapeEntry, fingerprint
 from zerops_label.runs.records import Provenance, encode
 from zerops_label.runs.storage import Storage
@@ -33,7 +33,8 @@ class Keys:
 
     @classmethod
     def of(cls, entry: ShapeEntry, manifest: Manifest) -> "Keys":
-        naming = _naming_key(manifest.naming.fingerprint, entry.category, entry.part_names)
+        examples = manifest.teaching.fingerprints.get(entry.category)
+        naming = _naming_key(manifest.naming.fingerprint, entry.category, entry.part_names, examples)
         return cls(shape_key(entry.id, entry.version, manifest.segment.fingerprint), naming)
 
     @property
@@ -46,8 +47,9 @@ def shape_key(shape_id: str, *more: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _naming_key(recipe: str, category: str, part_names: tuple[str, ...]) -> str:
-    return fingerprint(recipe, category, part_names) if part_names else "unnamed"
+def _naming_key(recipe: str, category: str, part_names: tuple[str, ...], examples: str | None) -> str:
+    zero_shot = fingerprint(recipe, category, part_names) if part_names else "unnamed"
+    return fingerprint(zero_shot, examples) if examples else zero_shot
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,9 +117,14 @@ def put_segmentation(storage: Storage, keys: Keys, segmentation: Segmentation, p
 
 
 def put_naming(
-    storage: Storage, keys: Keys, segmentation: str, naming: Naming, provenance: Provenance
+    storage: Storage,
+    keys: Keys,
+    segmentation: str,
+    naming: Naming,
+    provenance: Provenance,
+    recut: Recut | None = None,
 ) -> None:
-    content = encode(naming, provenance=provenance)
+    content = encode(naming, *([recut] if recut else []), provenance=provenance)
     checksum = segmentation.split(".")[1]
     storage.put(f"names/{keys.shape}.{checksum}.{keys.naming}.{len(content)}.npz", content)
 

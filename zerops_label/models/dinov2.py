@@ -1,0 +1,39 @@
+"""DINOv2, whose patch features find the same place on another object."""
+
+import torch
+import torch.nn.functional as F
+from transformers import Dinov2Model
+
+from zerops_label.models.attention import prefers_plain_products
+from zerops_label.models.hardware import Hardware
+from zerops_label.models.loading import Checkpoint
+
+_SIDE = 16  # patches; 32 takes three times as long and names no better
+_MEAN, _SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+class Dinov2:
+    def __init__(self, name_or_folder: str, hardware: Hardware) -> None:
+        checkpoint = Checkpoint(name_or_folder, Dinov2Model, kind="a DINOv2", types=["dinov2"])
+        self._model = checkpoint.load_whole(hardware)
+        if prefers_plain_products(hardware.device, hardware.dtype):
+            self._model.set_attn_implementation("eager")
+
+    @torch.inference_mode()
+    def embed_patches(self, images: torch.Tensor, foreground: torch.Tensor) -> torch.Tensor:
+        """[B, 3, size, size] in 0..1 -> [B, n, n, D] float32 unit vectors.
+
+        Only the patches that touch `foreground` [B, size, size] go through the model. The others are 0.
+        """
+        model = self._model
+        mean, spread = (images.new_tensor(values)[:, None, None] for values in (_MEAN, _SPREAD))
+        pixels = (F.interpolate(images, _SIDE * model.config.patch_size, mode="area") - mean) / spread
+        tokens = model.embeddings(pixels)
+        live = F.pad(F.adaptive_max_pool2d(foreground.float(), _SIDE).flatten(1), (1, 0), value=1) > 0
+        features = torch.zeros_like(tokens)
+        for view, kept in enumerate(live):
+            hidden = tokens[view, kept][None]
+            for layer in model.encoder.layer:
+                hidden = layer(hidden)
+            features[view, kept] = model.layernorm(hidden)[0]
+        return F.normalize(features[:, 1:].float(), dim=-1).unflatten(1, (_SIDE, _SIDE))

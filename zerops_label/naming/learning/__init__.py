@@ -1,0 +1,1 @@
+"""Naming from examples: each place on a shape takes the label of the like places on reviewed shapes."""

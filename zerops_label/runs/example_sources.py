@@ -1,0 +1,106 @@
+"""Where examples come from: the reviews of a run, or a labelled folder."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from zerops_label.errors import ShapeError, UsageError
+from zerops_label.evaluation.labelled_folder import find_labelled_clouds
+from zerops_label.inputs.parts import choose_categories, fold
+from zerops_label.labels import LabelledShape, Naming, Segmentation
+from zerops_label.naming.learning.example import KnownShape
+from zerops_label.runs.folder import RunFolder
+from zerops_label.runs.manifest import MANIFEST, ShapeEntry, fingerprint
+from zerops_label.runs.notes import listed
+from zerops_label.runs.records import read_record
+from zerops_label.runs.storage import Storage
+
+MOST_EXAMPLES = 64  # of a category, from one place; it bounds the time, the memory and the disk
+
+
+class ExampleSource(Protocol):
+    @property
+    def entry(self) -> ShapeEntry: ...
+
+    @property
+    def content(self) -> tuple[list[Path], tuple[str, ...]]:
+        """The files that it is read from, and any part names that are not in them."""
+
+    def read(self) -> KnownShape:
+        """Raises ShapeError."""
+
+
+Sources = dict[str, list[ExampleSource]]  # by category, those to prefer first
+
+
+@dataclass(frozen=True)
+class ReviewedShape:
+    entry: ShapeEntry
+    storage: Storage
+    review: str
+    machine: str | None
+
+    @property
+    def content(self) -> tuple[list[Path], tuple[str, ...]]:
+        return [self.storage.root / self.review], ()
+
+    def read(self) -> KnownShape:
+        reviewed = LabelledShape(
+            read_record(self.storage, self.review, Segmentation),
+            read_record(self.storage, self.review, Naming),
+        )
+        machine = read_record(self.storage, self.machine, Segmentation) if self.machine else None
+        return KnownShape.of(reviewed, machine)
+
+
+def find_examples(folder: Path) -> Sources:
+    """Raises UsageError if there is none."""
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder of examples.")
+    if (folder / MANIFEST).exists():
+        if not (sources := reviews_of(RunFolder.open(folder))):
+            raise UsageError(f"No shape of the run {folder} is reviewed, so it has no examples.")
+        return sources
+    if not (clouds := find_labelled_clouds(folder)):
+        raise UsageError(
+            f"{folder} holds no examples. Give a reviewed run, or a folder with a parts.json and, for each "
+            "shape, <Category>/<id>/pc.ply beside its label.npz."
+        )
+    return _by_category(iter(clouds))
+
+
+def reviews_of(run: RunFolder) -> Sources:
+    """Newest first, so that a fresh review always teaches."""
+    reviewed = [
+        ReviewedShape(entry, run.storage, review, run.stored(entry).segmentation)
+        for entry in run.manifest.shapes
+        if (review := run.reviews.newest(entry))
+    ]
+    return _by_category(iter(sorted(reviewed, key=lambda each: each.review.split(".")[1], reverse=True)))
+
+
+def content_key(source: ExampleSource) -> str:
+    """The same wherever the files are kept. Raises ShapeError."""
+    files, names = source.content
+    try:
+        return fingerprint([hashlib.sha256(file.read_bytes()).hexdigest() for file in files], names)
+    except OSError as error:
+        raise ShapeError(f"{error.filename} cannot be read: {error.strerror}.") from error
+
+
+def read_known_shapes(folder: Path, category: str | None) -> Iterator[KnownShape]:
+    sources = find_examples(folder)
+    categories = choose_categories([category] if category else [], sources)
+    if len(categories) > 1:
+        raise UsageError(f"{folder} has examples of {listed(categories)}. Say which `category` to learn.")
+    return (source.read() for source in sources[categories[0]][:MOST_EXAMPLES])
+
+
+def _by_category(sources: Iterator[ExampleSource]) -> Sources:
+    spelling, grouped = dict[str, str](), defaultdict[str, list[ExampleSource]](list)
+    for source in sources:
+        grouped[spelling.setdefault(fold(source.entry.category), source.entry.category)].append(source)
+    return dict(grouped)
