@@ -1,10 +1,24 @@
+import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
+
+from tests.commands import call
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+
+QUIET_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 
 @pytest.fixture(scope="session")
@@ -13,3 +27,27 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the real objects in ../shared/data are not on this machine")
     return folder
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    return folder, call("demo", "--out", folder)
+
+
+@pytest.fixture
+def run(demo, tmp_path):
+    """A copy of the demo run."""
+    return shutil.copytree(demo[0], tmp_path / "my [red] run")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    executable = os.environ.get("CHROMIUM") or next(found, None)
+    if not executable:
+        pytest.skip("no Chromium on PATH; set CHROMIUM to its executable")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=executable, args=QUIET_FLAGS)
+        yield browser
+        browser.close()

@@ -3,39 +3,16 @@
 import json
 import re
 import shutil
-import subprocess
-import sys
 from importlib.metadata import version
 
 import numpy as np
 import pytest
 
+from tests.commands import call
 from zerops_label.cli import progress
 from zerops_label.cli.app import app
 from zerops_label.cli.progress import progress_line
 from zerops_label.runs import RunFolder
-
-
-def call(*words, code=0):
-    """The finished process, with the modules that it imported as `imported`."""
-    command = [sys.executable, "-X", "importtime", "-m", "zerops_label", *map(str, words)]
-    process = subprocess.run(command, capture_output=True, text=True)
-    timings = re.compile(r"^import time:.*\| +(\S+|imported package)\n", re.MULTILINE)
-    process.imported = set(timings.findall(process.stderr))
-    process.stderr = timings.sub("", process.stderr)
-    assert process.returncode == code and "Traceback" not in process.stderr, process.stdout + process.stderr
-    return process
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    return folder, call("demo", "--out", folder)
-
-
-@pytest.fixture
-def run(demo, tmp_path):
-    return shutil.copytree(demo[0], tmp_path / "my [red] run")
 
 
 def instances(folder):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from importlib.resources import files
+from typing import Any
 
 from zerops_label.inputs.parts import fold
 
@@ -23,3 +24,13 @@ def no_name_label(names: Sequence[str]) -> str:
     while label in taken:
         label = f"({label})"
     return label
+
+
+def polygon_region(points: list[list[float]], label: str) -> dict[str, Any]:
+    value = {"points": points, "closed": True, "polygonlabels": [label]}
+    return {"type": "polygonlabels", "from_name": OUTLINES, "to_name": PICTURE, "value": value}
+
+
+def click_region(point: Sequence[float], label: str) -> dict[str, Any]:
+    value = {"x": point[0], "y": point[1], "keypointlabels": [label]}
+    return {"type": "keypointlabels", "from_name": CLICKS, "to_name": PICTURE, "value": value}

@@ -19,8 +19,14 @@ from zerops_label.runs.progress import OnProgress
 TOKEN_VARIABLE = "LABEL_STUDIO_API_KEY"
 _PAGE_SIZE = 50
 _SECONDS = 300
-_FIELDS = "id,data,annotations,predictions,draft_exists"
+_FIELDS = ("id", "data", "annotations", "predictions", "draft_exists")
 _LONGEST_TITLE = 50
+_HIDDEN_COLUMNS = """
+    data.names data.turntable data.tickets inner_id annotations_results annotations_ids predictions_results
+    predictions_score predictions_model_versions total_predictions file_upload storage_filename created_at
+    updated_at updated_by avg_lead_time
+"""
+_ONLY_IN_THE_LIST = "id completed_at cancelled_annotations annotators draft_exists data.category"
 
 
 @dataclass(frozen=True)
@@ -50,12 +56,10 @@ class Project:
 
     def tasks(self, on_progress: OnProgress | None = None) -> Iterator[dict[str, Any]]:
         """Page by page, as a JSON export has them."""
-        pages: Any = self._client.tasks.list(
-            project=self._id, page_size=_PAGE_SIZE, include=_FIELDS, resolve_uri=False
-        )
+        pages: Any = self._client.tasks.list(project=self._id, page_size=_PAGE_SIZE, resolve_uri=False)
         count, total = 0, pages.response.total
         for count, task in enumerate(pages, 1):
-            yield {name: getattr(task, name, None) for name in _FIELDS.split(",")}
+            yield {name: getattr(task, name, None) for name in _FIELDS}
             if on_progress:
                 on_progress(count, max(count, total))
         # The SDK takes any 404 for the last page, and a proxy gives one when its server is gone.
@@ -91,7 +95,7 @@ def open_project(server: Server, run: RunFolder, *, create: bool) -> Iterator[Pr
 
 def _create(client: LabelStudio, run: RunFolder, mark: str) -> Any:
     name = run.path.resolve().name.encode(errors="replace").decode()
-    return client.projects.create(
+    id: Any = client.projects.create(
         title=f"Parts: {name}"[:_LONGEST_TITLE],
         description=f"{mark} (keep these words: they tie the project to its run)",
         label_config=page_file("config.xml"),
@@ -99,6 +103,11 @@ def _create(client: LabelStudio, run: RunFolder, mark: str) -> Any:
         show_collab_predictions=True,
         model_version=MODEL_VERSION,
     ).id
+    hidden = [f"tasks:{column}" for column in _HIDDEN_COLUMNS.split()]
+    beside_a_task = [*hidden, *(f"tasks:{column}" for column in _ONLY_IN_THE_LIST.split())]
+    tab: Any = {"title": "Shapes", "hiddenColumns": {"explore": hidden, "labeling": beside_a_task}}
+    client.views.create(project=id, data=tab)
+    return id
 
 
 @contextmanager

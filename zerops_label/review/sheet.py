@@ -1,23 +1,26 @@
-"""A task's picture: a few views side by side, and an outline of each part in the view that shows it best."""
+"""A task's picture: a few views side by side, and an outline of each part in one of them."""
 
 import base64
 import io
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from PIL import Image
 
 from zerops_label.editing.scene import VIEW_SIZE, Scene
 from zerops_label.labels import LabelledShape
 from zerops_label.report.palette import part_colours
 from zerops_label.review.layout import Layout
+from zerops_label.views.cameras import by_familiarity
 from zerops_label.views.coverage import covering_views
 from zerops_label.views.polygons import trace
 
 _VIEW_COUNTS = (4, 6, 9)  # full grids
 # Every corner is a handle that the page draws, and thousands of them slow it down.
 _CORNERS_A_PART, _CORNERS_A_TASK = range(6, 25), 800
-_TINT, _BORDER_SHADE = 0.4, 0.3
+_WELL_SHOWN = 0.6  # of a part's best view. The first such has its outline, so that most are found together
+_TINT, _BORDER_SHADE = 0.3, 0.3
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ def draw_sheet(shape: LabelledShape, scene: Scene) -> Sheet:
     segmentation = shape.segmentation
     area = np.bincount(segmentation.superpoint, minlength=scene.superpoints)
     views = covering_views(scene.glimpse(), segmentation.superpoint_part, area, _VIEW_COUNTS)
+    views.sort(key=by_familiarity(torch.as_tensor(segmentation.cameras)).tolist().index)
     images, superpoint_map = (each.cpu().numpy() for each in scene.draw(views))
     part_map = np.append(segmentation.superpoint_part, -1)[superpoint_map]
     layout = Layout(tuple(views))
@@ -68,11 +72,9 @@ def _marked(image: np.ndarray, part_map: np.ndarray, part_name: np.ndarray) -> n
 def _outlines(part_map: np.ndarray, parts: int, layout: Layout) -> list[list[list[float]]]:
     shown = np.stack([np.bincount(each[each >= 0], minlength=parts) for each in part_map])
     corners = min(max(_CORNERS_A_TASK // parts, _CORNERS_A_PART[0]), _CORNERS_A_PART[-1])
-    # Each view is less inviting the more outlines it has, which spreads them out.
-    taken, outlines = np.zeros(len(shown)), []
+    outlines = []
     for part, pixels in enumerate(shown.T):
-        cell = int((pixels * (1 - 0.5 * taken / np.maximum(shown.sum(axis=1), 1))).argmax())
-        taken[cell] += pixels[cell]
+        cell = int((pixels >= _WELL_SHOWN * pixels.max()).argmax())
         border = trace(part_map[cell] == part, corners) if pixels[cell] else None
         outlines.append([] if border is None else layout.to_sheet(layout.views[cell], border))
     return outlines

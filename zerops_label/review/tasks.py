@@ -9,7 +9,7 @@ from zerops_label.editing.scene import Scene
 from zerops_label.labels import LabelledShape
 from zerops_label.models.hardware import choose_hardware
 from zerops_label.report.palette import part_colours
-from zerops_label.review.form import MODEL_VERSION, OUTLINES, PICTURE, label_of, no_name_label
+from zerops_label.review.form import MODEL_VERSION, PICTURE, label_of, no_name_label, polygon_region
 from zerops_label.review.sheet import Sheet, draw_sheet
 from zerops_label.review.ticket import (
     TICKETS,
@@ -22,6 +22,8 @@ from zerops_label.review.ticket import (
 from zerops_label.review.turntable import turntable
 from zerops_label.runs import RunFolder, ShapeEntry
 
+_NO_NAME_COLOUR = "#59616e"  # darker than a grey shape
+
 
 def make_task(run: RunFolder, entry: ShapeEntry, earlier: Sequence[Ticket] = ()) -> dict[str, Any]:
     """`earlier` are the tickets of the task that this one replaces. Raises ShapeError."""
@@ -29,15 +31,15 @@ def make_task(run: RunFolder, entry: ShapeEntry, earlier: Sequence[Ticket] = ())
     sheet = draw_sheet(shape, Scene(shape.segmentation, choose_hardware("cpu")))
     ticket = _ticket(run, entry, shape, sheet)
     labels = [*map(label_of, shape.part_names), no_name_label(shape.part_names)]
-    colours = part_colours(np.array([*range(len(shape.part_names)), -1]))
+    colours = [f"#{rgb.tobytes().hex()}" for rgb in part_colours(np.arange(len(shape.part_names)))]
     data = {
         "shape": entry.id,
         "category": entry.category,
         "confidence": round(shape.confidence, 4),
         PICTURE: sheet.picture,
         "names": [
-            {"value": label, "background": f"#{colour.tobytes().hex()}"}
-            for label, colour in zip(labels, colours, strict=True)
+            {"value": label, "background": colour}
+            for label, colour in zip(labels, [*colours, _NO_NAME_COLOUR], strict=True)
         ],
         "turntable": turntable(shape),
         TICKETS: write_tickets([*earlier, ticket]),
@@ -73,8 +75,3 @@ def _ticket(run: RunFolder, entry: ShapeEntry, shape: LabelledShape, sheet: Shee
         part_score=shape.naming.part_score.tolist(),
         outlines=sheet.outlines,
     )
-
-
-def polygon_region(points: list[list[float]], label: str) -> dict[str, Any]:
-    value = {"points": points, "closed": True, "polygonlabels": [label]}
-    return {"type": "polygonlabels", "from_name": OUTLINES, "to_name": PICTURE, "value": value}

@@ -49,7 +49,9 @@ def camera_directions(cameras: torch.Tensor) -> torch.Tensor:
 
 
 def most_familiar(cameras: torch.Tensor, count: int) -> torch.Tensor:
-    """The indices of the views nearest to how things are photographed: from a little above."""
-    return (
-        (camera_directions(cameras)[:, 1] - _FAMILIAR_HEIGHT).abs().argsort(stable=True)[:count].sort().values
-    )
+    return by_familiarity(cameras)[:count].sort().values
+
+
+def by_familiarity(cameras: torch.Tensor) -> torch.Tensor:
+    """The views' indices, from those nearest to how things are photographed: from a little above."""
+    return (camera_directions(cameras)[:, 1] - _FAMILIAR_HEIGHT).abs().argsort(stable=True)
