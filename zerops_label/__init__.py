@@ -8,8 +8,8 @@ from zerops_label.settings import ExampleSettings, NamingSettings, SegmentSettin
 
 if TYPE_CHECKING:
     from zerops_label.datasets.torch_dataset import PartDataset
+    from zerops_label.labeller import Labeller
     from zerops_label.labels import LabelledShape
-    from zerops_label.pipeline import Labeller
 
 __all__ = [
     "ExampleSettings",
@@ -24,7 +24,7 @@ __all__ = [
 ]
 
 # Imported on first use: torch takes seconds, and an actor sets its thread counts before NumPy loads.
-_HEAVY = {"LabelledShape": "labels", "Labeller": "pipeline", "PartDataset": "datasets.torch_dataset"}
+_HEAVY = {"LabelledShape": "labels", "Labeller": "labeller", "PartDataset": "datasets.torch_dataset"}
 
 
 def __getattr__(name: str) -> Any:

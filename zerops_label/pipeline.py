@@ -1,18 +1,13 @@
 """One shape in, one labelled shape out."""
 
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
 
-from zerops_label.errors import ShapeError, UsageError
-from zerops_label.inputs import clean_part_names
-from zerops_label.labels import LabelledShape, Naming, Recut, Segmentation
+from zerops_label.labels import Naming, Recut, Segmentation
 from zerops_label.models.hardware import choose_hardware
 from zerops_label.models.masks import MaskModel
 from zerops_label.models.weights import fetch_model
@@ -28,7 +23,6 @@ from zerops_label.naming.routes import load_namer
 from zerops_label.segment.fast import find_parts, propose
 from zerops_label.settings import DEFAULT_CATEGORY, Settings
 from zerops_label.shapes.graph import SuperpointGraph, build_graph
-from zerops_label.shapes.readers import read_shape, shape_from_arrays
 from zerops_label.shapes.sampling import sample_shape
 from zerops_label.shapes.shape import Mesh, Shape
 from zerops_label.shapes.superpoints import find_superpoints
@@ -39,89 +33,14 @@ from zerops_label.views.cameras import camera_directions, fit_cameras, view_dire
 from zerops_label.views.render import Views, render
 
 
-class Labeller:
-    """Labels shapes one at a time. Each model loads once, when it is first needed."""
+class Pipeline:
+    """The steps: segmenting, naming and learning an example. Each model loads once, when it is needed."""
 
     def __init__(self, settings: Settings | None = None, *, device: str | None = None) -> None:
         self.settings = settings or Settings()
         self.hardware = choose_hardware(device)
         self.timer = StageTimer(self.hardware.wait)
         self._latest: tuple[Segmentation, Surface, Views] | None = None  # naming usually comes next
-
-    def label(
-        self,
-        shape: str | os.PathLike[str] | Shape | ArrayLike,
-        parts: str | Iterable[str] = (),
-        *,
-        category: str = DEFAULT_CATEGORY,
-        colours: ArrayLike | None = None,
-        faces: ArrayLike | None = None,
-        examples: Sequence[Example] = (),
-    ) -> LabelledShape:
-        """Label a file, or [N, 3] points with optional `colours` [N, 3] and `faces` [F, 3].
-
-        `examples` come from `learn`. They give the part names, if `parts` does not.
-        """
-        names = clean_part_names(parts)
-        if not isinstance(shape, str | os.PathLike | Shape):
-            segmentation = self.segment(shape_from_arrays(shape, colours, faces))
-        elif colours is not None or faces is not None:
-            raise UsageError("`colours` and `faces` go with an array of points, not with a file.")
-        else:
-            segmentation = (
-                self.segment(shape) if isinstance(shape, Shape) else self._segment_file(Path(shape))
-            )
-        return self._labelled(segmentation, names, category, examples)
-
-    def rename(
-        self,
-        labelled: LabelledShape,
-        parts: str | Iterable[str] = (),
-        *,
-        category: str = DEFAULT_CATEGORY,
-        examples: Sequence[Example] = (),
-    ) -> LabelledShape:
-        """The shape under other names or after other examples, with no segmenting."""
-        segmentation = labelled.first_cut or labelled.segmentation
-        return self._labelled(segmentation, clean_part_names(parts), category, examples, labelled.naming)
-
-    def learn(
-        self, reviewed: str | os.PathLike[str] | LabelledShape, *, category: str | None = None
-    ) -> list[Example]:
-        """The examples of one category in a reviewed run or a labelled folder, or of one checked shape."""
-        if isinstance(reviewed, LabelledShape):
-            return [self.study(KnownShape.of(reviewed, reviewed.first_cut))]
-        from zerops_label.runs.example_sources import read_known_shapes
-
-        return [self.study(known) for known in read_known_shapes(Path(reviewed), category)]
-
-    @torch.inference_mode()
-    def study(self, known: KnownShape) -> Example:
-        segmentation = known.shape if isinstance(known.shape, Segmentation) else self.segment(known.shape)
-        with self.timer.stage("learn"):
-            return study(known, segmentation, *self._describe(segmentation))
-
-    @torch.inference_mode()
-    def name_after(
-        self,
-        examples: Sequence[Example],
-        segmentation: Segmentation,
-        parts: Sequence[str],
-        *,
-        category: str,
-        previous: Naming | None = None,
-    ) -> tuple[Naming, Recut | None]:
-        """As `name`, but after the examples, if there are any. The naming is then of the re-cut parts."""
-        if not examples:
-            return self.name(segmentation, parts, category=category, previous=previous), None
-        with self.timer.stage("match"):
-            graph, traits = self._describe(segmentation)
-            examples = [example.spelt_as(parts, category) for example in examples]
-            asked = parts if needs_zero_shot(examples, parts) else ()
-            zero_shot = self.name(segmentation, asked, category=category, previous=previous)
-            examples = nearest_examples(traits, examples, self.settings.examples.nearest)
-            zero_shot = replace(zero_shot, names=tuple(parts))
-            return transfer(segmentation, graph, examples, match(traits, examples), zero_shot)
 
     @torch.inference_mode()
     def segment(self, shape: Shape) -> Segmentation:
@@ -189,19 +108,33 @@ class Labeller:
         confidence = np.where(name >= 0, np.sqrt(score * vote), score)
         return Naming(tuple(parts), name.astype(np.int16), confidence, features, features_key)
 
-    def _labelled(
+    @torch.inference_mode()
+    def study(self, known: KnownShape) -> Example:
+        segmentation = known.shape if isinstance(known.shape, Segmentation) else self.segment(known.shape)
+        with self.timer.stage("learn"):
+            return study(known, segmentation, *self._describe(segmentation))
+
+    @torch.inference_mode()
+    def name_after(
         self,
-        segmentation: Segmentation,
-        names: Sequence[str],
-        category: str,
         examples: Sequence[Example],
+        segmentation: Segmentation,
+        parts: Sequence[str],
+        *,
+        category: str,
         previous: Naming | None = None,
-    ) -> LabelledShape:
-        if isinstance(examples, str | os.PathLike):
-            raise UsageError("`examples` are what `Labeller.learn` gives for a folder, not the folder.")
-        names = names or clean_part_names(name for example in examples for name in example.names)
-        named = self.name_after(examples, segmentation, names, category=category, previous=previous)
-        return LabelledShape.of(segmentation, *named)
+    ) -> tuple[Naming, Recut | None]:
+        """As `name`, but after the examples, if there are any. The naming is then of the re-cut parts."""
+        if not examples:
+            return self.name(segmentation, parts, category=category, previous=previous), None
+        with self.timer.stage("match"):
+            graph, traits = self._describe(segmentation)
+            examples = [example.spelt_as(parts, category) for example in examples]
+            asked = parts if needs_zero_shot(examples, parts) else ()
+            zero_shot = self.name(segmentation, asked, category=category, previous=previous)
+            examples = nearest_examples(traits, examples, self.settings.examples.nearest)
+            zero_shot = replace(zero_shot, names=tuple(parts))
+            return transfer(segmentation, graph, examples, match(traits, examples), zero_shot)
 
     def _describe(self, segmentation: Segmentation) -> tuple[SuperpointGraph, Traits]:
         surface, views = self._pictures(segmentation).every()
@@ -212,13 +145,6 @@ class Labeller:
     def _pictures(self, segmentation: Segmentation) -> Pictures:
         drawn = self._latest[1:] if self._latest and self._latest[0] is segmentation else None
         return Pictures(segmentation, self.settings.naming.views, self.hardware.device, self._render, drawn)
-
-    def _segment_file(self, path: Path) -> Segmentation:
-        shape = read_shape(path)
-        try:
-            return self.segment(shape)
-        except ShapeError as error:
-            raise ShapeError(f"{path}: {error}") from None
 
     def _render(self, surface: Surface, cameras: torch.Tensor) -> Views:
         return render(surface, cameras, self.settings.segment.image_size, self.hardware.views_at_once)

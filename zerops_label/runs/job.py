@@ -24,7 +24,7 @@ from zerops_label.runs.storage import Storage
 from zerops_label.settings import Settings
 
 if TYPE_CHECKING:
-    from zerops_label.pipeline import Labeller
+    from zerops_label.pipeline import Pipeline
 
 _EXAMPLES_HELD = 256  # half a megabyte each
 
@@ -95,9 +95,9 @@ class Worker:
             raise ShapeError(f"{error.filename or source.path}: cannot be read: {error.strerror}") from error
         shape = read_shape(source.path, source.row, root=source.root)
         reading = time.perf_counter() - start
-        self._labeller.timer.take()  # what a failed shape left on the clock
-        segmentation = self._labeller.segment(shape)
-        cost = Cost({"read": reading, **self._labeller.timer.take()}, _peak_memory())
+        self._pipeline.timer.take()  # what a failed shape left on the clock
+        segmentation = self._pipeline.segment(shape)
+        cost = Cost({"read": reading, **self._pipeline.timer.take()}, _peak_memory())
         return (
             put_segmentation(self._job.storage, task.keys, segmentation, Provenance(cost, digest)),
             segmentation,
@@ -105,19 +105,19 @@ class Worker:
         )
 
     def _name(self, task: Task, segmentation_file: str, segmentation: Segmentation) -> Cost:
-        self._labeller.timer.take()
+        self._pipeline.timer.take()
         entry, examples = task.entry, [self._example(key) for key in task.examples]
-        naming, recut = self._labeller.name_after(
+        naming, recut = self._pipeline.name_after(
             examples, segmentation, entry.part_names, category=entry.category, previous=self._previous(task)
         )
-        cost = Cost(self._labeller.timer.take(), _peak_memory())
+        cost = Cost(self._pipeline.timer.take(), _peak_memory())
         put_naming(self._job.storage, task.keys, segmentation_file, naming, Provenance(cost), recut)
         return cost
 
     def _learn(self, lesson: Lesson) -> Outcome:
-        self._labeller.timer.take()
-        example = self._labeller.study(lesson.source.read())
-        cost = Cost(self._labeller.timer.take(), _peak_memory())
+        self._pipeline.timer.take()
+        example = self._pipeline.study(lesson.source.read())
+        cost = Cost(self._pipeline.timer.take(), _peak_memory())
         put_example(self._job.storage, lesson.key, example, cost)
         return Outcome(lesson.source.entry.id, cost)
 
@@ -129,15 +129,15 @@ class Worker:
             return None  # it would only have saved time
 
     @cached_property
-    def _labeller(self) -> "Labeller":
+    def _pipeline(self) -> "Pipeline":
         # Read when torch loads. By default its threads spin while they wait for each other, and one busy
         # neighbour on the machine then makes a shape ten times slower.
         os.environ.setdefault("GOMP_SPINCOUNT", "1000")
         try:
-            from zerops_label.pipeline import Labeller
+            from zerops_label.pipeline import Pipeline
         except (ImportError, OSError) as error:
             raise UsageError(f"The installation is broken: {error}") from error
-        return Labeller(self._job.settings, device=self._job.device)
+        return Pipeline(self._job.settings, device=self._job.device)
 
 
 def record_failure(job: Job, task: Task | Lesson, cause: str) -> Outcome:

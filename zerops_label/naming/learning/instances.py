@@ -6,8 +6,8 @@ import numpy as np
 
 from zerops_label.shapes.graph import SuperpointGraph
 
-_SAME_PART = 0.6  # the cosine between two pieces' votes, above which they are one part
-_SCRAP, _SPECK = 0.25, 0.1  # of the size of the parts that a piece matches
+_SAME_PART = 0.8  # the cosine between two pieces' votes, above which they are one part
+_SCRAP, _SPECK = 0.25, 0.05  # of the size of the parts that a piece matches
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from zerops_label.shapes.graph import SuperpointGraph
 _STIFFNESS = 150
 _CREASE, _CONTRAST, _GROUP_BORDER = 4, 10, 1.5  # how much each weakens the tie between two superpoints
 _UNSEEN_SAY = 1e-3
-_LEAST_PEAK = 0.2
+_LEAST_PEAK = 0.1
 _UNNAMED_SAY = 0.7
 
 

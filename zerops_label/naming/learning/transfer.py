@@ -122,5 +122,5 @@ def _scored(
     return (
         Recut(parted.superpoint_part, score, moved, parted.input_superpoint[moved]),
         name[source[first[parted.part_group]]].astype(np.int16),
-        (members @ sureness / size * score**0.25).clip(0, 1).astype(np.float32),
+        (members @ sureness / size * np.sqrt(score)).clip(0, 1).astype(np.float32),
     )
