@@ -43,13 +43,13 @@ def repeat_run(run: RunFolder, count: int, folder: Path) -> None:
     write_manifest(Storage(folder), replace(run.manifest, shapes=tuple(copies)))
 
 
-def time_export(run: Path, out: Path) -> Usage:
-    command = [sys.executable, "-m", "zerops_label", "export", run, "--format", "partnet", "--out", out]
+def time_command(*words: str | Path) -> Usage:
+    command = [sys.executable, "-m", "zerops_label", *words]
     start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(f"The export of {run} failed.")
+        sys.exit(f"This failed: {command}")
     seconds = time.perf_counter() - start
     return Usage(seconds, (usage.ru_utime + usage.ru_stime) / seconds, usage.ru_maxrss * 1024)
 
@@ -82,7 +82,7 @@ def main() -> None:
             for folder in (run, out):
                 shutil.rmtree(folder, ignore_errors=True)
             repeat_run(RunFolder.open(options.run), count, run)
-            ours = time_export(run, out)
+            ours = time_command("export", run, "--format", "partnet", "--out", out)
             each = 1000 * ours.seconds / count
             print(f"{count:6} {ours.seconds:9.1f} {each:12.1f} {ours.peak_memory / 1e6:9.0f}", flush=True)
         size = sum(path.stat().st_size for path in out.rglob("*"))

@@ -6,6 +6,7 @@ python benchmarks/gpu.py [SHAPES] [--seeded]
 import argparse
 import sys
 import tempfile
+import time
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -15,8 +16,11 @@ import torch
 from seeded_models import seeded_settings
 
 from zerops_label import Labeller, Settings
+from zerops_label.editing.editor import Editor
+from zerops_label.editing.edits import Click, Outline
 from zerops_label.examples import write_examples
 from zerops_label.inputs import find_shapes
+from zerops_label.labels import Segmentation
 from zerops_label.models.sam2.model import ForegroundSam2
 from zerops_label.models.siglip import Siglip
 from zerops_label.shapes.readers import read_shape
@@ -60,17 +64,37 @@ def stage_outputs(labeller: Labeller, shape: Shape) -> list[torch.Tensor]:
     return [views.point.cpu(), inside.cpu(), patches.cpu()]
 
 
+def lift_marks(labeller: Labeller, segmentation: Segmentation) -> np.ndarray:
+    """[marks, S]: what a reviewer's outline and click in each of three views would take."""
+    editor = Editor(labeller.settings.segment.sam)
+    editor._hardware = labeller.hardware
+    lifter, square = editor.lifter(segmentation), ((0.3, 0.3), (0.6, 0.3), (0.6, 0.6), (0.3, 0.6))
+    marks = [mark for view in (2, 5, 8) for mark in (Outline(view, square), Click(view, (0.5, 0.5)))]
+    return np.stack([lifter.lift(mark) for mark in marks])
+
+
+def time_lifting(labeller: Labeller, shapes: list[Shape]) -> None:
+    segmentations = [labeller.segment(shape) for shape in shapes]
+    start = time.perf_counter()
+    for segmentation in segmentations:
+        lift_marks(labeller, segmentation)
+    seconds = (time.perf_counter() - start) / len(shapes)
+    print(f"  six of a reviewer's marks {seconds:.2f} s a shape, loading SAM each time")
+
+
 def compare(cpu: Labeller, gpu: Labeller, shapes: list[Shape]) -> dict[str, float]:
     """The worst agreement at each stage, where 1 is equal."""
     rows = []
     for shape in shapes:
         (points, masks, patches), found = stage_outputs(cpu, shape), stage_outputs(gpu, shape)
         wanted, labelled = cpu.label(shape, PARTS), gpu.label(shape, PARTS)
+        lifted = [lift_marks(labeller, wanted.segmentation) for labeller in (cpu, gpu)]
         rows.append(
             {
                 "pixels with the same point": (points == found[0])[points >= 0].float().mean(),
                 "IoU of the masks": (masks & found[1]).sum() / (masks | found[1]).sum(),
                 "cosine of the patch features": (patches * found[2]).sum(dim=-1).mean(),
+                "IoU of the lifted marks": (lifted[0] & lifted[1]).sum() / (lifted[0] | lifted[1]).sum(),
                 "points in the same part": agreement(
                     wanted.segmentation.point_part, labelled.segmentation.point_part
                 ),
@@ -109,6 +133,7 @@ def main() -> int:
         gpu = Labeller(settings, device="cuda")
         print(f"{torch.cuda.get_device_name()}, {gpu.hardware.dtype}, {torch.get_num_threads()} CPU threads")
         time_stages(gpu, shapes)
+        time_lifting(gpu, shapes)
 
         torch.backends.cudnn.allow_tf32 = False
         cpu = in_float32(settings, "cpu")

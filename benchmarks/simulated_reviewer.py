@@ -20,6 +20,7 @@ from zerops_label.views.polygons import innermost, trace
 
 CORNERS = 20  # the most that an outline may have
 TRIED = 5  # of the likeliest marks, before each edit
+LEAST_GAIN = 1  # in mIoU, for an edit to be worth making
 Result = list[dict[str, Any]]
 Manner = Literal["best edit", "renames and clicks", "never sees the result"]
 
@@ -83,7 +84,7 @@ class Reviewer:
                 tried = [result for at in renames[:TRIED] + marks[:TRIED] for result in wishes[at].results]
                 options = [(result, self._names(result)) for result in tried]
             best = max(options, key=lambda option: self.score(option[1]), default=None)
-            if not best or self.score(best[1]) < self.score(names) + 0.1:
+            if not best or self.score(best[1]) < self.score(names) + LEAST_GAIN:
                 break
             results.append(best[0])
             names = best[1]
@@ -91,7 +92,7 @@ class Reviewer:
 
     def labelled(self, result: Result) -> LabelledShape:
         edits = Annotation.submitted({"result": result}, 0, self._tickets).edits()
-        return apply_edits(self._shape, edits, lambda: self._lifter)[0]
+        return apply_edits(self._shape, edits, lambda: self._lifter).shape
 
     def score(self, names: np.ndarray) -> float:
         """The shape's mIoU, for the name of each superpoint."""

@@ -23,7 +23,7 @@ def part_at(shape, direction):
 
 def merged(shape, part, into):
     """As if the part had been missed: no stored group knows it either."""
-    whole = apply_edits(shape, Edits(merged=((part, into),)), None)[0]
+    whole = apply_edits(shape, Edits(merged=((part, into),)), None).shape
     own = whole.segmentation.part_group
     groups = {"groups": whole.segmentation.groups[own], "group_score": whole.segmentation.group_score[own]}
     return replace(whole, segmentation=replace(whole.segmentation, **groups, part_group=own - own[0]))

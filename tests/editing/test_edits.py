@@ -49,11 +49,11 @@ def test_a_mark_in_one_view_finds_a_missed_part_on_every_side(teapot, editor, si
     before = merged(teapot, part, part_at(teapot, FRONT))
     view, mask = best_view(teapot, part, VIEWS)
     mark = Click(view, innermost(mask)) if by_click else outline(view, mask)
-    after, in_vain = editor.apply(before, Edits(added={"new": Addition("found", mark)}))
+    after = editor.apply(before, Edits(added={"new": Addition("found", mark)})).shape
 
     found, wanted = after.semantic_seg == after.part_names.index("found"), teapot.instance_seg == part
     hidden = ~np.isin(teapot.segmentation.input_superpoint, superpoint_maps(teapot, [view]))
-    assert iou(found, wanted) > 0.75 and not in_vain
+    assert iou(found, wanted) > 0.75
     assert (wanted & hidden).any() and found[wanted & hidden].mean() > 0.7
     assert np.array_equal(after.instance_seg[~found], before.instance_seg[~found])
     assert np.array_equal(after.semantic_seg[~found], before.semantic_seg[~found])
@@ -65,7 +65,7 @@ def test_an_outline_leaves_a_small_named_part_standing_inside_it(teapot, editor)
     everything = Outline(view, ((0, 0), (1, 0), (1, 1), (0, 1)))
     unnamed = dict.fromkeys(range(len(teapot.instance_score)))
     edits = Edits(renamed=unnamed | {handle: "grip"}, added={"new": Addition("pot", everything)})
-    after, _ = editor.apply(teapot, edits)
+    after = editor.apply(teapot, edits).shape
     assert np.array_equal(after.semantic_seg == after.part_names.index("grip"), teapot.instance_seg == handle)
     assert (after.semantic_seg == after.part_names.index("pot")).mean() > 0.8
 
@@ -78,13 +78,13 @@ def test_a_redrawn_border_moves_on_both_sides_and_nowhere_else(teapot, editor):
     tip[teapot.segmentation.superpoint[x > 0.7]] = True
     shorter = Redrawing(outline(view, mask), outline(view, tip[superpoint_maps(teapot, [view])[0]]))
     was = teapot.segmentation.point_part
-    now = editor.apply(teapot, Edits(redrawn={spout: shorter}))[0].segmentation.point_part
+    now = editor.apply(teapot, Edits(redrawn={spout: shorter})).shape.segmentation.point_part
     assert (now[(was == spout) & (x < 0.6)] != spout).mean() > 0.8
     assert (now[(was == spout) & (x > 0.8)] == spout).all()
     assert set(was[now != was]) <= {spout}
 
     longer = Redrawing(outline(view, mask), Outline(view, ((0, 0), (1, 0), (1, 1), (0, 1))))
-    now = editor.apply(teapot, Edits(redrawn={spout: longer}))[0].segmentation.point_part
+    now = editor.apply(teapot, Edits(redrawn={spout: longer})).shape.segmentation.point_part
     assert (now[was == body] == spout).mean() > 0.8
 
 
@@ -92,13 +92,24 @@ def test_an_outline_smaller_than_a_superpoint_still_makes_a_part(teapot, editor)
     view, mask = best_view(teapot, part_at(teapot, FRONT), VIEWS)
     x, y = innermost(mask)
     speck = Outline(view, ((x, y), (x + 0.002, y), (x, y + 0.002)))
-    after, in_vain = editor.apply(teapot, Edits(added={"new": Addition("speck", speck)}))
-    assert 0 < (after.semantic_seg == after.part_names.index("speck")).mean() < 0.01 and not in_vain
+    after = editor.apply(teapot, Edits(added={"new": Addition("speck", speck)})).shape
+    assert 0 < (after.semantic_seg == after.part_names.index("speck")).mean() < 0.01
+
+
+def test_two_people_who_add_one_part_get_one_part_under_the_later_name(teapot, editor):
+    spout = part_at(teapot, RIGHT)
+    before = merged(teapot, spout, part_at(teapot, FRONT))
+    view, mask = best_view(teapot, spout, VIEWS)
+    other = best_view(teapot, spout, [each for each in VIEWS if each != view])
+    added = {"a": Addition("nose", outline(view, mask), "a"), "b": Addition("spout", outline(*other), "b")}
+    edited = editor.apply(before, Edits(added=added))
+    assert edited.disputed and "nose" not in edited.shape.part_names
+    assert edited.shape.instance_name.count("spout") == before.instance_name.count("spout") + 1
 
 
 def test_merging_moves_one_id_at_most(teapot):
     before = in_patches(teapot, 10)
-    after, _ = apply_edits(before, Edits(merged=((3, 5),)), None)
+    after = apply_edits(before, Edits(merged=((3, 5),)), None).shape
     assert np.array_equal(after.instance_seg, np.array([0, 1, 2, 5, 4, 5, 6, 7, 8, 3])[before.instance_seg])
     assert after.instance_name[5] == before.instance_name[5] and after.instance_score[5] == 1
 
@@ -126,7 +137,7 @@ def test_any_edits_leave_whole_labels_and_the_untouched_parts_as_they_were(chair
         added=added,
         merged=tuple(data.draw(st.lists(st.tuples(region, region), max_size=3))),
     )
-    after, _ = apply_edits(shape, edits, lambda: lifter)
+    after = apply_edits(shape, edits, lambda: lifter).shape
     assert set(after.instance_seg) == set(range(len(after.instance_score)))
     assert after.part_names[: len(shape.part_names)] == shape.part_names
 

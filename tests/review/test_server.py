@@ -147,6 +147,8 @@ def test_a_wrong_token_address_or_order_of_commands_is_named(studio, proxy, run,
         return call("review", "pull", run, *options, code=2).stderr
 
     assert "Push it first" in error()
+    RunFolder.open(run).reviews.run_id()
+    assert "has no project for" in error()
     monkeypatch.delenv(TOKEN_VARIABLE, raising=False)
     assert TOKEN_VARIABLE in error("--url", proxy.url)
     monkeypatch.setenv(TOKEN_VARIABLE, "not-the-token")

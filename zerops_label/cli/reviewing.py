@@ -1,7 +1,8 @@
 """The review commands: start, push and pull."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -16,8 +17,9 @@ from zerops_label.cli.reading import RunPath
 from zerops_label.errors import UsageError
 
 if TYPE_CHECKING:
-    from zerops_label.review.project import Server
+    from zerops_label.review.project import Project
     from zerops_label.review.push import Push
+    from zerops_label.runs import RunFolder
 
 app = typer.Typer(help="Correct labels in Label Studio.", no_args_is_help=True)
 _tell = partial(warn, style=None)
@@ -48,14 +50,16 @@ def start(
     """Start Label Studio on this machine, push the run's shapes, and serve until Ctrl-C."""
     if url:
         return push(run, url, limit)
-    from zerops_label.review.project import Server
+    from zerops_label.review.project import Server, open_project
     from zerops_label.review.server.local import local_server
 
     pushing = _plan_push(run, limit, reviewed=False)
     with local_server(_tell, port) as local:
-        address = _push_to(Server(local.url, local.login.token, is_local=True), pushing)
-        say(f"Open {address}", style="bold")
-        say(f"Email: {local.login.email}\nPassword: {local.login.password}")
+        with open_project(Server.of_local(local), pushing.run, create=True) as project:
+            # First, so that the review can begin while a long push goes on.
+            say(f"Open {project.address}", style="bold")
+            say(f"Email: {local.login.email}\nPassword: {local.login.password}")
+            _push_to(project, pushing)
         say(f"Afterwards, or in another terminal: {command_line('review', 'pull', run)}")
         _tell("Ctrl-C stops the server." if local.process else "Another command is running this server.")
         with suppress(KeyboardInterrupt):
@@ -83,9 +87,9 @@ def push(
         say(f"In Label Studio, make a project with {to_file / 'config.xml'}, and import them.")
         say_failures(pushing.failures)
     else:
-        with _server(url) as server:
-            address = _push_to(server, pushing)
-        say(f"Open {address}" if url else f"To review them: {command_line('review', 'start', run)}")
+        with _project(pushing.run, url, create=True) as project:
+            _push_to(project, pushing)
+        say(f"Open {project.address}" if url else f"To review them: {command_line('review', 'start', run)}")
     raise typer.Exit(bool(pushing.failures))
 
 
@@ -109,13 +113,7 @@ def pull(
     if from_file:
         pulling.keep(read_export(from_file))
     else:
-        from zerops_label.review.project import open_project
-
-        with (
-            _server(url) as server,
-            open_project(server, folder, create=False) as project,
-            showing_progress() as show,
-        ):
+        with _project(folder, url, create=False) as project, showing_progress() as show:
             pulling.keep(project.tasks(show))
     with showing_progress() as pulling.on_progress:
         pulling.apply()
@@ -143,27 +141,26 @@ def _plan_push(run: Path, limit: int | None, reviewed: bool) -> "Push":
     from zerops_label.review.push import Push
     from zerops_label.runs import RunFolder
 
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # tasks are drawn side by side, a core each
     return Push(RunFolder.open(run), limit, reviewed)
 
 
 @contextmanager
-def _server(url: str | None) -> Iterator["Server"]:
-    from zerops_label.review.project import Server
-    from zerops_label.review.server.local import local_server
+def _project(run: "RunFolder", url: str | None, *, create: bool) -> Iterator["Project"]:
+    from zerops_label.review.project import Server, open_project
+    from zerops_label.review.server.local import has_ever_run, local_server
 
-    if url:
-        yield Server.of_team(url)
-    else:
-        with local_server(_tell) as local:
-            yield Server(local.url, local.login.token, is_local=True)
+    if not (create or (run.reviews.was_pushed and (url or has_ever_run()))):
+        raise UsageError(
+            f"{run.path} was not pushed to this server. Push it first, or give --url or --from-file."
+        )
+    with ExitStack() as stack:
+        server = Server.of_team(url) if url else Server.of_local(stack.enter_context(local_server(_tell)))
+        yield stack.enter_context(open_project(server, run, create=create))
 
 
-def _push_to(server: "Server", pushing: "Push") -> str:
-    """Returns the project's address."""
-    from zerops_label.review.project import open_project
-
-    with open_project(server, pushing.run, create=True) as project, showing_progress() as pushing.on_progress:
+def _push_to(project: "Project", pushing: "Push") -> None:
+    with showing_progress() as pushing.on_progress:
         pushing.to_project(project)
     say(f"Tasks: {pushing.added:,} new, {pushing.refreshed:,} updated, {pushing.kept:,} there already.")
     say_failures(pushing.failures)
-    return project.address

@@ -1,13 +1,14 @@
 """Applies edits to a shape's parts. What they do not touch keeps its part, its name and its confidence."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from zerops_label.editing.edits import Edits, Region
+from zerops_label.editing.edits import Addition, Edits
 from zerops_label.labels import LabelledShape
+from zerops_label.shapes.superpoints import weighted_iou
 from zerops_label.shapes.transfer import with_triangles_voted, without_empty_parts
 
 if TYPE_CHECKING:
@@ -15,29 +16,53 @@ if TYPE_CHECKING:
 
 _ENCLOSED = 0.5  # a named part under this share of an addition, and mostly inside it, stays
 _SCRAP = 0.1  # of a part: so little, left by an addition, goes with it
+_SAME_PART = 0.5  # the IoU at which two people have marked one part
 
 
-def apply_edits(
-    shape: LabelledShape, edits: Edits, lifter: Callable[[], "Lifter"]
-) -> tuple[LabelledShape, bool]:
-    """The edited shape, and whether some mark came to nothing. Renaming and merging never call `lifter`."""
-    parts = _Parts(shape, lifter)
+@dataclass(frozen=True)
+class Edited:
+    shape: LabelledShape
+    in_vain: bool  # some mark met no surface, or won no triangle
+    disputed: bool  # two people gave one added part two names
+
+
+def apply_edits(shape: LabelledShape, edits: Edits, lifter: Callable[[], "Lifter"]) -> Edited:
+    """Renaming and merging never call `lifter`."""
+    parts, added = _Parts(shape, lifter), edits.added
     for part, name in edits.renamed.items():
         parts.name[part], parts.score[part] = name, 1
     for part in edits.deleted:
         parts.name[part] = None
     for part in sorted(edits.redrawn):
         parts.move_border(part, *lifter().moved_border(part, edits.redrawn[part]))
-    marked = {key: lifter().lift(addition.mark) for key, addition in edits.added.items()}
-    number: dict[Region, int] = {}
-    for key in sorted(marked, key=lambda key: -(parts.area @ marked[key])):  # small over large
-        number[key] = parts.add(marked[key], edits.added[key].name)
+
+    marked = {key: lifter().lift(addition.mark) for key, addition in added.items()}
+    standing = _latest_of_each_part(added, marked, parts.area)
+    number = {
+        key: parts.add(marked[key], added[key].name)
+        for key in sorted(marked, key=lambda key: -(parts.area @ marked[key]))  # small over large
+        if standing[key] == key
+    }
     for pair in edits.merged:
-        parts.merge(*(number[each] if isinstance(each, str) else each for each in pair))
+        parts.merge(*(number[standing[each]] if isinstance(each, str) else each for each in pair))
     for part in sorted(edits.deleted):
         parts.dissolve(part)
+
     edited, lost_on_mesh = parts.labelled()
-    return edited, lost_on_mesh or not all(members.any() for members in marked.values())
+    in_vain = lost_on_mesh or not all(members.any() for members in marked.values())
+    return Edited(edited, in_vain, any(added[key].name != added[standing[key]].name for key in added))
+
+
+def _latest_of_each_part(
+    added: dict[str, Addition], marked: dict[str, np.ndarray], area: np.ndarray
+) -> dict[str, str]:
+    """For each addition, itself, or another person's later one of the same part."""
+    standing: dict[str, str] = {}
+    for key in reversed(added):
+        rivals = (each for each in standing.values() if added[each].author != added[key].author)
+        same = (each for each in rivals if weighted_iou(marked[each], marked[key], area) > _SAME_PART)
+        standing[key] = next(same, key)
+    return standing
 
 
 class _Parts:

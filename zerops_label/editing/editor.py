@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
-from zerops_label.editing.apply import apply_edits
+from zerops_label.editing.apply import Edited, apply_edits
 from zerops_label.editing.edits import Edits
 from zerops_label.labels import LabelledShape, Segmentation
 
@@ -21,8 +21,7 @@ class Editor:
     def __init__(self, sam: str, device: str | None = None) -> None:
         self._sam_name, self._device, self._turn = sam, device, threading.Lock()
 
-    def apply(self, shape: LabelledShape, edits: Edits) -> tuple[LabelledShape, bool]:
-        """The edited shape, and whether some mark came to nothing."""
+    def apply(self, shape: LabelledShape, edits: Edits) -> Edited:
         with ExitStack() as stack:
 
             @cache

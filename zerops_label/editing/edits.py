@@ -24,6 +24,7 @@ class Addition:
 
     name: str | None
     mark: Click | Outline
+    author: str = ""  # tells one person's additions from another's
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,6 @@ class Edits:
     renamed: dict[int, str | None] = field(default_factory=dict)
     deleted: frozenset[int] = frozenset()
     redrawn: dict[int, Redrawing] = field(default_factory=dict)
-    added: dict[str, Addition] = field(default_factory=dict)
+    added: dict[str, Addition] = field(default_factory=dict)  # oldest first
     merged: tuple[tuple[Region, Region], ...] = ()  # the first of each pair joins the second
     rejected: bool = False

@@ -12,7 +12,8 @@ from zerops_label.editing.edits import Click, Outline, Redrawing
 from zerops_label.editing.scene import VIEW_SIZE, Scene
 from zerops_label.labels import Segmentation
 from zerops_label.models.masks import MaskModel
-from zerops_label.segment.extend import PromptedViews, extend, weighted_iou
+from zerops_label.segment.extend import PromptedViews, extend
+from zerops_label.shapes.superpoints import weighted_iou
 from zerops_label.views.polygons import fill
 
 _CLICK_REACH = 8  # pixels: a click beside a thin part still means it

@@ -73,6 +73,7 @@ class Annotation:
         sent = {ticket.region_id(part): part for part, corners in enumerate(ticket.outlines) if corners}
         renamed, redrawn, added, rejected = {}, {}, {}, False
         regions: dict[str, Region] = {}
+        author = f"{self.id}/{self.created}"
         for position, item in enumerate(self.result):
             if item["type"] == "choices":
                 rejected |= "reject" in map(fold, item["value"]["choices"])
@@ -88,11 +89,11 @@ class Annotation:
                             *(Outline(view, layout.to_view(view, each)) for each in (before, places))
                         )
                 else:
-                    key = f"{self.id}/{self.created}/{position}"
+                    key = f"{author}/{position}"
                     regions.setdefault(id, key)
                     corners = layout.to_view(view := layout.view_at(places), places)
                     mark = Outline(view, corners) if len(corners) > 2 else Click(view, corners[0])
-                    added[key] = Addition(name, mark)
+                    added[key] = Addition(name, mark, author)
         links = [(item["from_id"], item["to_id"]) for item in self.result if item["type"] == "relation"]
         return Edits(
             renamed=renamed,

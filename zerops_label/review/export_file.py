@@ -6,7 +6,7 @@ from typing import Any
 
 from zerops_label.errors import UsageError
 
-MOST_BYTES = 4 << 30  # about 25,000 tasks
+MOST_BYTES = 2 << 30  # about 10,000 tasks
 
 
 def read_export(path: Path) -> list[dict[str, Any]]:

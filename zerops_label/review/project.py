@@ -13,6 +13,7 @@ from label_studio_sdk.core.api_error import ApiError
 
 from zerops_label.errors import UsageError
 from zerops_label.review.form import MODEL_VERSION, page_file
+from zerops_label.review.server.local import LocalServer
 from zerops_label.runs import RunFolder
 from zerops_label.runs.progress import OnProgress
 
@@ -34,6 +35,10 @@ class Server:
     url: str
     token: str = field(repr=False)
     is_local: bool = False
+
+    @classmethod
+    def of_local(cls, local: LocalServer) -> "Server":
+        return cls(local.url, local.login.token, is_local=True)
 
     @classmethod
     def of_team(cls, url: str) -> "Server":

@@ -97,11 +97,7 @@ class Pull:
             return [Outcome.OUTDATED]
         consensus = Consensus.of(annotations)
         edits, disputed = consensus.edits()
-        remarks = {
-            Outcome.DISPUTED: disputed,
-            Outcome.COMBINED: len(consensus.counted) > 1 and not disputed,
-            Outcome.SET_ASIDE: bool(consensus.set_aside),
-        }
+        in_vain = False
         source = fingerprint([each.as_json() for each in consensus.counted])
         if self.run.reviews.has_outcome(entry, source):
             outcome = Outcome.PULLED_BEFORE
@@ -110,9 +106,16 @@ class Pull:
             outcome = Outcome.REJECTED
         else:
             shown = self._as_shown(entry, machine, consensus.counted[-1].ticket)
-            reviewed, remarks[Outcome.IN_VAIN] = self.editor.apply(shown, edits)
-            self.run.reviews.add(entry, reviewed, source)
+            edited = self.editor.apply(shown, edits)
+            self.run.reviews.add(entry, edited.shape, source)
+            in_vain, disputed = edited.in_vain, disputed or edited.disputed
             outcome = Outcome.ACCEPTED if edits == Edits() else Outcome.CORRECTED
+        remarks = {
+            Outcome.DISPUTED: disputed,
+            Outcome.COMBINED: len(consensus.counted) > 1 and not disputed,
+            Outcome.SET_ASIDE: bool(consensus.set_aside),
+            Outcome.IN_VAIN: in_vain,
+        }
         return [outcome, *(remark for remark, applies in remarks.items() if applies)]
 
     def _as_shown(self, entry: ShapeEntry, machine: Segmentation, ticket: Ticket) -> LabelledShape:

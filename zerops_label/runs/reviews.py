@@ -74,8 +74,13 @@ class Reviews:
                 ) from error
         return [annotation for annotation, _ in sorted(found, key=lambda each: each[1])]
 
+    @property
+    def was_pushed(self) -> bool:
+        """To a server."""
+        return _RUN_ID in self._storage.sizes()
+
     def run_id(self) -> str:
-        if _RUN_ID not in self._storage.sizes():
+        if not self.was_pushed:
             self._storage.put(_RUN_ID, secrets.token_hex(8).encode())
         with self._storage.open(_RUN_ID) as file:
             return file.read().decode().strip()

@@ -8,6 +8,7 @@ import torch
 from zerops_label.models.masks import MaskModel
 from zerops_label.segment.prompts import superpoint_places
 from zerops_label.segment.proposals import lift
+from zerops_label.shapes.superpoints import weighted_iou
 
 _FAR_CLICKS = 3
 _LEAST_SHARE = 0.05  # of the group, for a view to be asked
@@ -77,7 +78,3 @@ def extend(
                 vote = views.clarity[view] * iou.max() ** 2
                 votes, cast = votes + vote * masks[iou.argmax()], cast + vote
     return votes, cast
-
-
-def weighted_iou(masks: np.ndarray, members: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    return (masks & members) @ weight / ((masks | members) @ weight + 1e-9)

@@ -31,6 +31,11 @@ def find_superpoints(surface: Surface, count: int) -> np.ndarray:
     return np.unique(roots, return_inverse=True)[1].astype(np.int32)
 
 
+def weighted_iou(masks: np.ndarray, members: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Sets of superpoints [..., S] bool, each against `members` [S]."""
+    return (masks & members) @ weight / ((masks | members) @ weight + 1e-9)
+
+
 def graph_edges(surface: Surface) -> np.ndarray:
     """[E, 2] int32: each point with each of its nearest neighbours."""
     others = surface.neighbours[:, :_GRAPH_NEIGHBOURS]

@@ -57,6 +57,10 @@ def server_folder() -> Path:
     return user_data_path("zerops-label") / "label-studio"
 
 
+def has_ever_run() -> bool:
+    return (server_folder() / _LOGIN).exists()
+
+
 @contextmanager
 def local_server(tell: Callable[[str], None], port: int = DEFAULT_PORT) -> Iterator[LocalServer]:
     """The server that is running, or else one that runs until the block ends."""
