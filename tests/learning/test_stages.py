@@ -46,7 +46,9 @@ def test_draws_are_distinct_and_never_of_no_chance(chance, count):
 def test_no_part_holds_two_names_and_every_name_keeps_a_part(seed, length):
     rng = np.random.default_rng(seed)
     name, cell = rng.integers(-1, 2, length), rng.integers(3, size=length)
-    votes = PartVotes(rng.random((length, 4)) ** 8, rng.uniform(0.01, 1, 4), rng.random(4) < 0.5)
+    votes = PartVotes(
+        rng.random((length, 4)) ** 8, np.arange(4) // 2, rng.uniform(0.01, 1, 4), rng.random(4) < 0.5
+    )
     part = cut(name, cell, votes, chain(length))
     assert all(len(set(name[part == each])) == 1 for each in set(part) - {-1})
     assert set(name[part >= 0]) == set(name)
@@ -54,7 +56,13 @@ def test_no_part_holds_two_names_and_every_name_keeps_a_part(seed, length):
 
 def test_touching_pieces_stay_apart_only_if_they_match_different_parts():
     name, cell = np.zeros(8, int), np.arange(8) // 2
-    two_doors = PartVotes(np.eye(2)[np.arange(8) // 4], np.full(2, 0.5), np.zeros(2, bool))
-    one_door = PartVotes(np.ones((8, 1)), np.ones(1), np.zeros(1, bool))
+    two_doors = PartVotes(np.eye(2)[np.arange(8) // 4], np.zeros(2), np.full(2, 0.5), np.zeros(2, bool))
+    one_door = PartVotes(np.ones((8, 1)), np.zeros(1), np.ones(1), np.zeros(1, bool))
     assert np.flatnonzero(np.diff(cut(name, cell, two_doors, chain(8)))).tolist() == [3]
     assert len(set(cut(name, cell, one_door, chain(8)))) == 1
+
+
+def test_pieces_that_are_most_like_different_examples_are_still_one_part():
+    share = np.array([[0.99, 0.01], [0.01, 0.99]]).repeat(2, axis=0)
+    votes = PartVotes(share, np.arange(2), np.ones(2), np.zeros(2, bool))
+    assert len(set(cut(np.zeros(4, int), np.arange(4) // 2, votes, chain(4)))) == 1

@@ -6,7 +6,7 @@ import numpy as np
 
 from zerops_label.shapes.graph import SuperpointGraph
 
-_SAME_PART = 0.8  # the cosine between two pieces' votes, above which they are one part
+_SAME_PART = 0.9  # the cosine between two pieces' votes, above which they are one part
 _SCRAP, _SPECK = 0.25, 0.05  # of the size of the parts that a piece matches
 
 
@@ -15,6 +15,7 @@ class PartVotes:
     """How each superpoint matches the I parts of the examples that have its name."""
 
     share: np.ndarray  # [S, I]
+    example: np.ndarray  # [I] int, the example that each is of
     size: np.ndarray  # [I], as a share of its shape
     in_pieces: np.ndarray  # [I] bool
 
@@ -33,6 +34,7 @@ def cut(name: np.ndarray, cell: np.ndarray, votes: PartVotes, graph: SuperpointG
     touching[piece[graph.edges[0]], piece[graph.edges[1]]] = True
     touching |= touching.T
     same_name = name[first, None] == name[first]
+    by_example = votes.example[:, None] == np.unique(votes.example)
 
     owner = np.arange(len(first))
     # Smallest first, so that a scrap goes to its best neighbour and cannot bridge two parts.
@@ -45,7 +47,9 @@ def cut(name: np.ndarray, cell: np.ndarray, votes: PartVotes, graph: SuperpointG
         size = area[small] / np.exp(mix @ np.log(votes.size))
         others = same_name[small] & (owner == np.arange(len(owner)))
         others[small] = False
-        likeness = vote @ mix / (np.linalg.norm(vote, axis=1) * np.linalg.norm(mix)).clip(min=1e-30)
+        # Example by example, since the two ends of one part may each be most like another example.
+        lengths = np.sqrt(vote**2 @ by_example) @ np.sqrt(mix**2 @ by_example)
+        likeness = vote @ mix / lengths.clip(min=1e-30)
         near = touching[small] | (mix @ votes.in_pieces > 0.5)
         fits = others & ((near & (likeness > _SAME_PART)) | (touching[small] & (size < _SCRAP)))
         if fits.any():

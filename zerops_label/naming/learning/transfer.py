@@ -75,6 +75,7 @@ def _part_votes(examples: Sequence[Example], matches: Matches, same_name: np.nda
     known = np.flatnonzero(parts[:, 1] >= 0)
     return PartVotes(
         share=(matches.share * same_name) @ (place_part[:, None] == known).astype(np.float32),
+        example=parts[known, 0],
         size=np.concatenate([each.part_share for each in examples])[first[known]],
         in_pieces=np.concatenate([each.in_pieces for each in examples])[first[known]],
     )
