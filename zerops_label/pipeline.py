@@ -130,9 +130,9 @@ class Pipeline:
         with self.timer.stage("match"):
             graph, traits = self._describe(segmentation)
             examples = [example.spelt_as(parts, category) for example in examples]
+            examples = nearest_examples(traits, examples, self.settings.examples.nearest)
             asked = parts if needs_zero_shot(examples, parts) else ()
             zero_shot = self.name(segmentation, asked, category=category, previous=previous)
-            examples = nearest_examples(traits, examples, self.settings.examples.nearest)
             zero_shot = replace(zero_shot, names=tuple(parts))
             return transfer(segmentation, graph, examples, match(traits, examples), zero_shot)
 

@@ -126,3 +126,15 @@ def test_of_many_reviews_the_newest_teach_and_none_is_named_again(tmp_path):
     planned = plan_rename(run.path, PartOptions(), SettingOptions())
     assert sorted(lesson.source.entry.id for lesson in planned.lessons) == ids[4:]
     assert [task.entry.id for task in planned.tasks] == ids[:2]
+
+
+def test_a_reviewed_run_gives_only_its_reviewed_shapes_and_its_names(plan, tmp_path):
+    shapes = [made_cloud(tmp_path, id, [20], [0], ["lid"], category="teapot", seed=ord(id)) for id in "abc"]
+    run = make_run(tmp_path / "reviewed", shapes)
+    checked, rejected, _ = run.shapes()
+    for entry in (checked, rejected):
+        run.add_review(entry, run.load(entry))
+    run.reviews.add(rejected, None)
+    planned = plan(folder=run.path)
+    assert [lesson.source.entry.id for lesson in planned.lessons] == ["a"]
+    assert planned.tasks[0].entry.part_names == ("lid",)
