@@ -73,28 +73,37 @@ def lift_marks(labeller: Labeller, segmentation: Segmentation) -> np.ndarray:
     return np.stack([lifter.lift(mark) for mark in marks])
 
 
-def time_lifting(labeller: Labeller, shapes: list[Shape]) -> None:
-    segmentations = [labeller.segment(shape) for shape in shapes]
+def time_review(labeller: Labeller, shapes: list[Shape]) -> None:
+    labelled = [labeller.label(shape, PARTS) for shape in shapes]
+    examples = [labeller.learn(shape)[0] for shape in labelled]
+    labeller.rename(labelled[0], examples=examples)
     start = time.perf_counter()
-    for segmentation in segmentations:
-        lift_marks(labeller, segmentation)
+    for shape in labelled:
+        labeller.rename(shape, examples=examples)
+    seconds = (time.perf_counter() - start) / len(shapes)
+    print(f"  renaming after {len(examples)} examples {seconds:.2f} s a shape")
+    start = time.perf_counter()
+    for shape in labelled:
+        lift_marks(labeller, shape.segmentation)
     seconds = (time.perf_counter() - start) / len(shapes)
     print(f"  six of a reviewer's marks {seconds:.2f} s a shape, loading SAM each time")
 
 
 def compare(cpu: Labeller, gpu: Labeller, shapes: list[Shape]) -> dict[str, float]:
     """The worst agreement at each stage, where 1 is equal."""
-    rows = []
+    rows, teacher = [], cpu.label(shapes[-1], PARTS)
     for shape in shapes:
         (points, masks, patches), found = stage_outputs(cpu, shape), stage_outputs(gpu, shape)
         wanted, labelled = cpu.label(shape, PARTS), gpu.label(shape, PARTS)
         lifted = [lift_marks(labeller, wanted.segmentation) for labeller in (cpu, gpu)]
+        taught = [each.rename(wanted, examples=each.learn(teacher)).semantic_seg for each in (cpu, gpu)]
         rows.append(
             {
                 "pixels with the same point": (points == found[0])[points >= 0].float().mean(),
                 "IoU of the masks": (masks & found[1]).sum() / (masks | found[1]).sum(),
                 "cosine of the patch features": (patches * found[2]).sum(dim=-1).mean(),
                 "IoU of the lifted marks": (lifted[0] & lifted[1]).sum() / (lifted[0] | lifted[1]).sum(),
+                "names after an example": (taught[0] == taught[1]).mean(),
                 "points in the same part": agreement(
                     wanted.segmentation.point_part, labelled.segmentation.point_part
                 ),
@@ -133,7 +142,7 @@ def main() -> int:
         gpu = Labeller(settings, device="cuda")
         print(f"{torch.cuda.get_device_name()}, {gpu.hardware.dtype}, {torch.get_num_threads()} CPU threads")
         time_stages(gpu, shapes)
-        time_lifting(gpu, shapes)
+        time_review(gpu, shapes)
 
         torch.backends.cudnn.allow_tf32 = False
         cpu = in_float32(settings, "cpu")

@@ -91,7 +91,7 @@ class Reviewer:
         return results
 
     def labelled(self, result: Result) -> LabelledShape:
-        edits = Annotation.submitted({"result": result}, 0, self._tickets).edits()
+        edits = Annotation.submitted({"result": result}, 0, self._tickets, {}).edits()
         return apply_edits(self._shape, edits, lambda: self._lifter).shape
 
     def score(self, names: np.ndarray) -> float:

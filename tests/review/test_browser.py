@@ -65,7 +65,7 @@ class Desk:
         expect(self.page.get_by_text(region_of(regions(self.task), part)["id"])).to_be_visible()
 
     def choose(self, row, name):
-        self.page.locator(".names").nth(row).locator(".lsf-label").filter(has_text=name).click()
+        self.page.locator(".names").nth(row + 1).locator(".lsf-label").filter(has_text=name).click()
 
     def control_click(self, percent):
         self.page.keyboard.down("Control")
@@ -129,8 +129,8 @@ def test_rename_one_part_add_a_missed_one_and_find_both_in_the_hdf5(page, studio
     desk = Desk(page, studio, run, TEAPOT)
 
     page.screenshot(path=tmp_path / "task.png")
-    expect(page.locator(".names").first).to_contain_text(MARKUP)
-    expect(page.locator(".names").first).to_contain_text("$\u200bviews")
+    expect(page.locator(".names").last).to_contain_text(MARKUP)
+    expect(page.locator(".names").last).to_contain_text("$\u200bviews")
     assert page.locator(".names b").count() == 0
     drawn = np.array(Image.open(io.BytesIO(desk.picture.screenshot())).convert("RGB")).astype(int)
     colours = {
@@ -191,7 +191,7 @@ def test_every_other_action_in_the_instructions_arrives_as_its_edit(page, studio
     page.get_by_text("Reject this shape").click()
     page.screenshot(path=tmp_path / "edited.png")
 
-    edits = Annotation.submitted(desk.submit(), 0, read_tickets(desk.task["data"])).edits()
+    edits = Annotation.submitted(desk.submit(), 0, read_tickets(desk.task["data"]), desk.task).edits()
     assert (list(edits.redrawn), edits.merged, edits.deleted, edits.renamed) == ([0], ((2, 3),), {4}, {})
     assert [(each.name, len(each.mark.corners)) for each in edits.added.values()] == [("leg", 4)]
     assert edits.rejected

@@ -75,7 +75,7 @@ def test_a_relation_merges_and_a_missing_outline_deletes(demo, run, tasks):
 
 
 def test_an_annotation_that_began_blank_deletes_nothing(demo, run, tasks):
-    assert pull(run, answered(tasks[TEAPOT], annotation([]))) == {"ACCEPTED"}
+    assert pull(run, answered(tasks[TEAPOT], annotation([]))) == {"ACCEPTED", "BLANK"}
     assert same_labels(load(run, TEAPOT), load(demo[0], TEAPOT))
     pull(run, answered(tasks[TEAPOT], annotation([], minute=1, parent_prediction=7)))
     assert set(load(run, TEAPOT).semantic_seg) == {-1}
@@ -154,6 +154,17 @@ def test_a_second_look_builds_on_the_first(run, tasks, tmp_path):
 
     first["annotations"][0]["updated_at"] = "2027-01-03T00:00:00Z"
     assert pull(run, first, second) == {"PULLED_BEFORE", "SET_ASIDE"}
+
+
+def test_taking_back_a_second_look_at_a_mesh_restores_every_triangle(run, tasks, tmp_path):
+    result = regions(tasks[CHAIR])
+    corners = np.array(region_of(result, 0)["value"]["points"])
+    region_of(result, 0)["value"]["points"] = ((corners + corners.mean(axis=0)) / 2).tolist()
+    pull(run, answered(tasks[CHAIR], annotation(result)))
+    first, again = load(run, CHAIR), pushed(run, tmp_path / "out", "--reviewed")[CHAIR]
+    pull(run, answered(again, annotation(regions(again, part2=None, part3=None), id=2, minute=1)))
+    assert "ACCEPTED" in pull(run, answered(again, annotation(regions(again), id=2, minute=2)))
+    assert same_labels(load(run, CHAIR), first)
 
 
 def test_an_annotation_of_an_input_that_has_changed_is_kept_and_not_applied(run, tasks):

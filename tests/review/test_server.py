@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from tests.commands import call
-from tests.review.reviewers import CHAIR, TEAPOT, load, regions
+from tests.review.reviewers import CHAIR, TEAPOT, load, regions, same_labels
 from zerops_label.errors import UsageError
 from zerops_label.review import project, push
 from zerops_label.review.project import TOKEN_VARIABLE, Server, open_project
@@ -114,10 +114,25 @@ def test_new_names_reach_waiting_tasks_and_never_one_with_work_in_it(demo, studi
     assert now[TEAPOT]["data"]["names"][0]["value"] == "top" and len(now[TEAPOT]["predictions"]) == 1
 
     # Somebody had the task open while it was updated.
-    studio.submit(now[TEAPOT], regions(sent[TEAPOT], part0="lid"))
+    opened = sent[TEAPOT]["predictions"][0]["id"]
+    studio.submit(now[TEAPOT], regions(sent[TEAPOT], part0="lid"), parent_prediction=opened)
     output = call("review", "pull", run).stdout
     assert "1 shape corrected" in output and f"counts once it is submitted ({CHAIR})" in output
     assert load(run, TEAPOT).instance_name == ["lid", *load(demo[0], TEAPOT).instance_name[1:]]
+
+
+def test_an_annotation_that_was_deleted_for_another_no_longer_counts(demo, studio, run):
+    call("review", "push", run, "--limit", 1)
+    (task,) = studio.tasks(run)
+    studio.submit(task, regions(task))
+    call("review", "pull", run)
+    studio.submit(task, regions(task, part0="wrong"))
+    assert "combined" in call("review", "pull", run).stdout
+    wrong = max(each["id"] for each in studio.tasks(run)[0]["annotations"])
+    studio.api.delete(f"/api/annotations/{wrong}/").raise_for_status()
+    assert "1 shape accepted" in call("review", "pull", run).stdout
+    assert same_labels(load(run, task["data"]["shape"]), load(demo[0], task["data"]["shape"]))
+    assert any("wrong" in file.read_text() for file in (run / "annotations").iterdir())
 
 
 @pytest.mark.parametrize("kind", ["legacy", "personal"])
@@ -155,6 +170,7 @@ def test_a_wrong_token_address_or_order_of_commands_is_named(studio, proxy, run,
     assert "refused the token" in (refusal := error("--url", proxy.url)) and "not-the-token" not in refusal
     assert "Check the scheme and the path" in error("--url", proxy.url.replace(PREFIX, ""))
     assert "secret" not in error("--url", "http://me:secret@127.0.0.1:1")
+    assert "address alone" in error("--url", "http://127.0.0.1:abc")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         assert "No answer" in error("--url", f"http://127.0.0.1:{closed.getsockname()[1]}")

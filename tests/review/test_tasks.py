@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -12,9 +13,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from tests.commands import call
-from tests.review.reviewers import TEAPOT, annotation, answered, entry_of, load, pull, pushed, regions
+from tests.review.reviewers import CHAIR, TEAPOT, annotation, answered, entry_of, load, pull, pushed, regions
 from zerops_label.review import push
 from zerops_label.review.layout import Layout
+from zerops_label.review.tasks import make_task
+from zerops_label.review.ticket import read_tickets
 from zerops_label.runs import RunFolder
 from zerops_label.views.coverage import covering_views
 from zerops_label.views.polygons import fill, trace
@@ -47,6 +50,21 @@ def test_reviewed_shapes_go_out_only_for_a_second_look(run, tasks, tmp_path):
     assert set(pushed(run, tmp_path / "out")) == set(tasks) - {TEAPOT}
     (again,) = pushed(run, tmp_path / "out", "--reviewed").values()
     assert regions(again, part0="lid") == regions(again)
+
+
+def test_a_second_look_offers_newer_names_and_takes_the_shapes_in_turn(run, tasks, tmp_path):
+    pull(run, *(answered(tasks[id], annotation(regions(tasks[id]))) for id in (TEAPOT, CHAIR)))
+    call("rename", run, "--parts", "knob", "--no-examples")
+    ((first, task),) = pushed(run, tmp_path / "out", "--reviewed", "--limit", 1).items()
+    assert [each["value"] for each in task["data"]["names"]][-2:] == ["knob", "(no name)"]
+    pull(run, answered(task, annotation(regions(task), id=2)))
+    assert set(pushed(run, tmp_path / "out", "--reviewed", "--limit", 1)) == {TEAPOT, CHAIR} - {first}
+
+
+def test_an_updated_task_keeps_its_views(run, tasks):
+    earlier = replace(read_tickets(tasks[TEAPOT]["data"])[0], views=[13, 0, 7, 2])
+    task = make_task(*entry_of(run, TEAPOT), [earlier])
+    assert [ticket.views for ticket in read_tickets(task["data"])] == [earlier.views] * 2
 
 
 def test_more_than_one_import_takes_is_split_and_a_later_push_leaves_no_stale_file(

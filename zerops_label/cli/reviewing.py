@@ -109,7 +109,7 @@ def pull(
 
     _refuse_both(url, from_file)
     folder = RunFolder.open(run)
-    pulling = Pull(folder, Editor(folder.settings.segment.sam, device))
+    pulling = Pull(folder, Editor(folder.settings.segment.sam, device), is_live=not from_file)
     if from_file:
         pulling.keep(read_export(from_file))
     else:
@@ -151,9 +151,8 @@ def _project(run: "RunFolder", url: str | None, *, create: bool) -> Iterator["Pr
     from zerops_label.review.server.local import has_ever_run, local_server
 
     if not (create or (run.reviews.was_pushed and (url or has_ever_run()))):
-        raise UsageError(
-            f"{run.path} was not pushed to this server. Push it first, or give --url or --from-file."
-        )
+        others = "--from-file" if url else "--url or --from-file"
+        raise UsageError(f"{run.path} was not pushed to this server. Push it first, or give {others}.")
     with ExitStack() as stack:
         server = Server.of_team(url) if url else Server.of_local(stack.enter_context(local_server(_tell)))
         yield stack.enter_context(open_project(server, run, create=create))

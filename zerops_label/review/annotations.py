@@ -23,16 +23,19 @@ class Annotation:
     """What the run folder keeps of one version of an annotation."""
 
     ticket: Ticket
+    task: str  # its number and time, which no other server's task has
     id: str
     created: float  # seconds since 1970, or 0
     updated: float
     author: str  # the user's number on the server
-    skipped: bool
+    skipped: bool  # or withdrawn
     from_prediction: bool
     result: list[dict[str, Any]]
 
     @classmethod
-    def submitted(cls, given: Any, position: int, tickets: list[Ticket]) -> "Annotation":
+    def submitted(
+        cls, given: Any, position: int, tickets: list[Ticket], task: dict[str, Any]
+    ) -> "Annotation":
         """From the server or its export. Raises ShapeError."""
         try:
             given = dict(given)
@@ -40,6 +43,7 @@ class Annotation:
             ticket = next((each for each in reversed(tickets) if each.has_any(result)), None)
             return cls(
                 ticket=ticket or tickets[-1],
+                task=f"{task.get('id')}/{_moment(task.get('created_at'))}",
                 id=str(given.get("id", position)),
                 created=_moment(given.get("created_at")),
                 updated=_moment(given.get("updated_at") or given.get("created_at")),

@@ -13,11 +13,13 @@ class Consensus:
     set_aside: list[Annotation]  # of other parts, and newer than a counted one
 
     @classmethod
-    def of(cls, annotations: Sequence[Annotation]) -> "Consensus":
-        """`annotations` are submitted ones of one surface, in the order of pulling. There is at least one."""
+    def of(cls, annotations: Sequence[Annotation]) -> "Consensus | None":
+        """`annotations` are of one surface, in the order of pulling. None if none of them is submitted."""
         in_order = sorted(annotations, key=lambda each: each.updated)
         newest = {(each.id, each.created, each.ticket.round): each for each in in_order}
-        standing = sorted(newest.values(), key=lambda each: (each.ticket.round, each.updated))
+        if not (standing := [each for each in newest.values() if not each.skipped]):
+            return None
+        standing.sort(key=lambda each: (each.ticket.round, each.updated))
         last = standing[-1].ticket
         same = (last.round, last.packed_parts)
         counted = [each for each in standing if (each.ticket.round, each.ticket.packed_parts) == same]

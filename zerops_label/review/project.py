@@ -1,11 +1,11 @@
 """A run's project on a Label Studio server."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urlsplit
 
 import httpx
 from label_studio_sdk import LabelStudio
@@ -20,7 +20,7 @@ from zerops_label.runs.progress import OnProgress
 TOKEN_VARIABLE = "LABEL_STUDIO_API_KEY"
 _PAGE_SIZE = 50
 _SECONDS = 300
-_FIELDS = ("id", "data", "annotations", "predictions", "draft_exists")
+_FIELDS = ("id", "created_at", "data", "annotations", "predictions", "draft_exists")
 _LONGEST_TITLE = 50
 _HIDDEN_COLUMNS = """
     data.names data.turntable data.tickets inner_id annotations_results annotations_ids predictions_results
@@ -42,8 +42,7 @@ class Server:
 
     @classmethod
     def of_team(cls, url: str) -> "Server":
-        address = urlsplit(url)
-        if address.scheme not in ("http", "https") or not address.hostname or "@" in url or address.query:
+        if not re.fullmatch(r"https?://(\[[\da-f:]+\]|[\w.-]+)(:\d{1,5})?(/[^\s?#@]*)?", url, re.IGNORECASE):
             raise UsageError("--url is the server's address alone, such as https://example.org/label-studio.")
         token = os.environ.get(TOKEN_VARIABLE, "").strip()
         if not token or not all("!" <= letter <= "~" for letter in token):
@@ -74,12 +73,13 @@ class Project:
     def add(self, tasks: list[Any]) -> None:
         self._client.projects.import_tasks(self._id, request=tasks)
 
-    def replace(self, id: int, predictions: list[int], task: dict[str, Any]) -> None:
+    def replace(self, id: int, prediction: int | None, task: dict[str, Any]) -> None:
         """In place, so that a reviewer who has it open can still submit."""
         self._client.tasks.update(str(id), data=task["data"])
-        for prediction in predictions:
-            self._client.predictions.delete(prediction)
-        self._client.predictions.create(task=id, **task["predictions"][0])
+        if prediction is None:
+            self._client.predictions.create(task=id, **task["predictions"][0])
+        else:
+            self._client.predictions.update(prediction, **task["predictions"][0])
 
 
 @contextmanager
@@ -121,7 +121,7 @@ def _explaining_errors(server: Server) -> Iterator[None]:
     again = "Nothing is lost: the same command goes on from here."
     try:
         yield
-    except httpx.HTTPError as error:
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise UsageError(f"No answer from {server.url} ({type(error).__name__}: {error}). {again}") from None
     except ApiError as error:
         detail = str(error.body).replace(server.token, "...")[:300] if isinstance(error.body, dict) else ""

@@ -6,15 +6,13 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any
 
-import numpy as np
-
 from zerops_label.cores import in_threads
 from zerops_label.editing.editor import Editor
 from zerops_label.editing.edits import Edits
 from zerops_label.errors import ShapeError
-from zerops_label.labels import LabelledShape, Naming, Segmentation
 from zerops_label.review.annotations import Annotation
 from zerops_label.review.consensus import Consensus
+from zerops_label.review.shown import as_shown
 from zerops_label.review.ticket import Ticket, read_tickets, surface_digest
 from zerops_label.runs import RunFolder, ShapeEntry
 from zerops_label.runs.manifest import fingerprint
@@ -36,6 +34,7 @@ class Outcome(Enum):
     SET_ASIDE = "with an annotation of other parts than the latest one saw. It is kept, and not applied"
     OUTDATED = "whose input has changed since the push. The annotation is kept, and not applied: push again"
     IN_VAIN = "with a mark that met no surface or won no triangle. The other edits are applied"
+    BLANK = "with an annotation that has none of the outlines. It counts as deleting none: keep at least one"
     UNKNOWN = "not in this run"
 
 
@@ -46,6 +45,7 @@ class Pull:
     on_progress: OnProgress | None = None
     shapes: dict[Outcome, list[str]] = field(default_factory=lambda: defaultdict(list))
     failures: list[tuple[str, str]] = field(default_factory=list)
+    is_live: bool = False  # the tasks are as the server has them now, not from an export of any age
     _submitted: dict[ShapeEntry, None] = field(default_factory=dict)
 
     def keep(self, tasks: Iterable[dict[str, Any]]) -> None:
@@ -75,7 +75,9 @@ class Pull:
     def _keep_task(self, entry: ShapeEntry, task: dict[str, Any], tickets: list[Ticket]) -> None:
         if not isinstance(given := task.get("annotations") or [], list):
             raise ShapeError("its `annotations` are not a list.")
-        annotations = [Annotation.submitted(each, position, tickets) for position, each in enumerate(given)]
+        annotations = [
+            Annotation.submitted(each, position, tickets, task) for position, each in enumerate(given)
+        ]
         for annotation in annotations:
             self.run.reviews.keep_annotation(entry.id, annotation.as_json())
         has_draft = task.get("draft_exists") or task.get("drafts")
@@ -83,29 +85,39 @@ class Pull:
             self.shapes[Outcome.DRAFT].append(entry.id)
         if not all(annotation.skipped for annotation in annotations):
             self._submitted[entry] = None
+            if self.is_live:
+                self._withdraw_deleted(entry, annotations)
         elif not has_draft:
             self.shapes[Outcome.SKIPPED if annotations else Outcome.WAITING].append(entry.id)
+
+    def _withdraw_deleted(self, entry: ShapeEntry, present: list[Annotation]) -> None:
+        """One that was deleted in favour of another stays in the run, and no longer counts."""
+        for each in self._kept(entry):
+            if each.task == present[0].task and each.id not in {other.id for other in present}:
+                self.run.reviews.keep_annotation(entry.id, replace(each, skipped=True).as_json())
+
+    def _kept(self, entry: ShapeEntry) -> list[Annotation]:
+        return [Annotation.from_json(each) for each in self.run.reviews.annotations(entry.id)]
 
     def _settle(self, entry: ShapeEntry) -> list[Outcome]:
         if not self.run.stored(entry).segmentation:
             return [Outcome.OUTDATED]
         machine = self.run.load_machine_segmentation(entry)
         surface = surface_digest(machine)
-        kept = map(Annotation.from_json, self.run.reviews.annotations(entry.id))
-        annotations = [each for each in kept if each.ticket.surface == surface and not each.skipped]
-        if not annotations:
+        if not (
+            consensus := Consensus.of([each for each in self._kept(entry) if each.ticket.surface == surface])
+        ):
             return [Outcome.OUTDATED]
-        consensus = Consensus.of(annotations)
         edits, disputed = consensus.edits()
         in_vain = False
         source = fingerprint([each.as_json() for each in consensus.counted])
-        if self.run.reviews.has_outcome(entry, source):
+        if self.run.reviews.last_source(entry) == source:
             outcome = Outcome.PULLED_BEFORE
         elif edits.rejected:
             self.run.reviews.add(entry, None, source)
             outcome = Outcome.REJECTED
         else:
-            shown = self._as_shown(entry, machine, consensus.counted[-1].ticket)
+            shown = as_shown(self.run, entry, machine, consensus.counted[-1].ticket)
             edited = self.editor.apply(shown, edits)
             self.run.reviews.add(entry, edited.shape, source)
             in_vain, disputed = edited.in_vain, disputed or edited.disputed
@@ -115,15 +127,6 @@ class Pull:
             Outcome.COMBINED: len(consensus.counted) > 1 and not disputed,
             Outcome.SET_ASIDE: bool(consensus.set_aside),
             Outcome.IN_VAIN: in_vain,
+            Outcome.BLANK: not all(each.from_prediction for each in consensus.counted),
         }
         return [outcome, *(remark for remark, applies in remarks.items() if applies)]
-
-    def _as_shown(self, entry: ShapeEntry, machine: Segmentation, ticket: Ticket) -> LabelledShape:
-        part, part_name, score = ticket.checked_parts(machine)
-        segmentation = machine
-        if not np.array_equal(part, machine.superpoint_part) and self.run.labels_key(entry):
-            segmentation = self.run.load(entry).segmentation  # on a mesh, it has the triangles' parts too
-        if not np.array_equal(part, segmentation.superpoint_part):
-            segmentation = replace(machine, superpoint_part=part)
-        naming = Naming(tuple(ticket.names), part_name, score, np.zeros((0, 0), np.float16), "")
-        return LabelledShape(segmentation, naming)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from zerops_label.cores import in_threads
 from zerops_label.errors import ShapeError, UsageError
-from zerops_label.review.form import page_file
+from zerops_label.review.form import MODEL_VERSION, page_file
 from zerops_label.review.ticket import Ticket, labels_stamp, read_tickets
 from zerops_label.runs import RunFolder, ShapeEntry
 from zerops_label.runs.progress import OnProgress, reporting
@@ -30,7 +30,7 @@ class _Sent:
 
     id: int
     tickets: list[Ticket]
-    predictions: list[int]
+    prediction: int | None  # none if the server died while it took the task
     has_work: bool  # an annotation, a skip or a draft
     is_whole: bool  # its prediction is that of its ticket
 
@@ -69,7 +69,7 @@ class Push:
                 stale[entry] = task
             waiting += bool(task and not task.has_work)
         for entry, fresh in self._made(list(stale), {entry: task.tickets for entry, task in stale.items()}):
-            project.replace(stale[entry].id, stale[entry].predictions, fresh)
+            project.replace(stale[entry].id, stale[entry].prediction, fresh)
             self.refreshed += 1
         for batch in _batches(self._new_tasks(new, waiting), _REQUEST_BYTES, _REQUEST_TASKS):
             project.add([task for task, _ in batch])
@@ -105,13 +105,13 @@ class Push:
 
     def _new_tasks(self, entries: list[ShapeEntry], waiting: int = 0) -> Iterator[Task]:
         room = len(entries) if self.limit is None else max(0, self.limit - waiting)
-        confidence = {}
+        urgency = {}
         for entry in reporting(entries if room else [], self.on_progress):
             try:
-                confidence[entry] = self.run.load_naming(entry).confidence
+                urgency[entry] = len(self.run.reviews.history(entry)), self.run.load_naming(entry).confidence
             except ShapeError as error:
                 self.failures.append((entry.id, str(error)))
-        return (task for _, task in self._made(sorted(confidence, key=confidence.__getitem__)[:room], {}))
+        return (task for _, task in self._made(sorted(urgency, key=urgency.__getitem__)[:room], {}))
 
     def _made(
         self, entries: Sequence[ShapeEntry], earlier: dict[ShapeEntry, list[Ticket]]
@@ -139,8 +139,8 @@ def _sent_by_shape(tasks: Iterable[Task]) -> dict[str, list[_Sent]]:
             predictions = [dict(each) for each in task["predictions"] or ()]
             is_whole = any(tickets[-1].has_any(each["result"]) for each in predictions)
             has_work = bool(task["annotations"] or task["draft_exists"])
-            ids = [each["id"] for each in predictions]
-            sent[tickets[-1].shape].append(_Sent(task["id"], tickets, ids, has_work, is_whole))
+            ours = next((each["id"] for each in predictions if each["model_version"] == MODEL_VERSION), None)
+            sent[tickets[-1].shape].append(_Sent(task["id"], tickets, ours, has_work, is_whole))
     return sent
 
 

@@ -31,11 +31,12 @@ class Sheet:
     size: tuple[int, int]
 
 
-def draw_sheet(shape: LabelledShape, scene: Scene) -> Sheet:
+def draw_sheet(shape: LabelledShape, scene: Scene, views: list[int] | None) -> Sheet:
     segmentation = shape.segmentation
-    area = np.bincount(segmentation.superpoint, minlength=scene.superpoints)
-    views = covering_views(scene.glimpse(), segmentation.superpoint_part, area, _VIEW_COUNTS)
-    views.sort(key=by_familiarity(torch.as_tensor(segmentation.cameras)).tolist().index)
+    if not views:
+        area = np.bincount(segmentation.superpoint, minlength=scene.superpoints)
+        views = covering_views(scene.glimpse(), segmentation.superpoint_part, area, _VIEW_COUNTS)
+        views.sort(key=by_familiarity(torch.as_tensor(segmentation.cameras)).tolist().index)
     images, superpoint_map = (each.cpu().numpy() for each in scene.draw(views))
     part_map = np.append(segmentation.superpoint_part, -1)[superpoint_map]
     layout = Layout(tuple(views))

@@ -1,11 +1,13 @@
 """One shape as a Label Studio task, with its parts as a prediction."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from zerops_label.editing.scene import Scene
+from zerops_label.inputs import clean_part_names
 from zerops_label.labels import LabelledShape
 from zerops_label.models.hardware import choose_hardware
 from zerops_label.report.palette import part_colours
@@ -28,7 +30,12 @@ _NO_NAME_COLOUR = "#59616e"  # darker than a grey shape
 def make_task(run: RunFolder, entry: ShapeEntry, earlier: Sequence[Ticket] = ()) -> dict[str, Any]:
     """`earlier` are the tickets of the task that this one replaces. Raises ShapeError."""
     shape = run.load(entry)
-    sheet = draw_sheet(shape, Scene(shape.segmentation, choose_hardware("cpu")))
+    # A review keeps the names of its day, and the run may have more by now.
+    names = clean_part_names([*shape.part_names, *entry.part_names])
+    shape = replace(shape, naming=replace(shape.naming, names=names))
+    # Somebody may be drawing on the earlier picture, so its views stay where they are.
+    views = next((each.views for each in earlier if each.surface == surface_digest(shape.segmentation)), None)
+    sheet = draw_sheet(shape, Scene(shape.segmentation, choose_hardware("cpu")), views)
     ticket = _ticket(run, entry, shape, sheet)
     labels = [*map(label_of, shape.part_names), no_name_label(shape.part_names)]
     colours = [f"#{rgb.tobytes().hex()}" for rgb in part_colours(np.arange(len(shape.part_names)))]

@@ -16,13 +16,14 @@ from functools import cached_property
 from typing import Any
 
 from zerops_label.errors import ShapeError
-from zerops_label.labels import LabelledShape
+from zerops_label.labels import LabelledShape, Segmentation
 from zerops_label.runs.manifest import ShapeEntry, fingerprint
-from zerops_label.runs.records import Cost, Provenance, encode
+from zerops_label.runs.records import Cost, Provenance, encode, read_record
 from zerops_label.runs.results import shape_key
 from zerops_label.runs.storage import Storage
 
 _REJECTED = "rejected"
+_NO_SOURCE = "python"
 _RUN_ID = "review-id"
 
 
@@ -42,10 +43,17 @@ class Reviews:
     def is_rejected(self, entry: ShapeEntry) -> bool:
         return any(name.endswith(_REJECTED) for name in self.history(entry)[-1:])
 
-    def has_outcome(self, entry: ShapeEntry, source: str) -> bool:
-        return any(name.split(".")[2] == source for name in self.history(entry))
+    def last_source(self, entry: ShapeEntry) -> str | None:
+        """Of the last review or rejection that came from annotations."""
+        sources = (name.split(".")[2] for name in reversed(self.history(entry)))
+        return next((source for source in sources if source != _NO_SOURCE), None)
 
-    def add(self, entry: ShapeEntry, reviewed: LabelledShape | None, source: str = "python") -> None:
+    def segmentation_after(self, entry: ShapeEntry, count: int) -> list[Segmentation]:
+        """The one that stood when the shape had so many reviews, if that was a review's."""
+        names = self.history(entry)[:count][-1:]
+        return [read_record(self._storage, name, Segmentation) for name in names if name.endswith(".npz")]
+
+    def add(self, entry: ShapeEntry, reviewed: LabelledShape | None, source: str = _NO_SOURCE) -> None:
         """None rejects the shape. `source` stands for the annotations behind it."""
         history = self._reviews[key := shape_key(entry.id, entry.version)]
         # Another machine's clock may have been ahead.
