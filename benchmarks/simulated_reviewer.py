@@ -20,7 +20,7 @@ from zerops_label.views.polygons import innermost, trace
 
 CORNERS = 20  # the most that an outline may have
 TRIED = 5  # of the likeliest marks, before each edit
-LEAST_GAIN = 1  # in mIoU, for an edit to be worth making
+LEAST_GAIN = 0.1  # in mIoU, for an edit to be worth making
 Result = list[dict[str, Any]]
 Manner = Literal["best edit", "renames and clicks", "never sees the result"]
 

@@ -17,6 +17,15 @@ def allowed_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def calm_idle_threads() -> None:
+    """Call before torch loads.
+
+    By default its threads spin while they wait for each other, and one busy neighbour on the machine then
+    makes a shape ten times slower.
+    """
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+
+
 def in_threads(
     work: Callable[[Item], Result], items: Iterable[Item]
 ) -> Generator[Future[Result], None, None]:

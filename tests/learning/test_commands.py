@@ -38,6 +38,11 @@ def test_a_run_is_named_after_its_examples_and_a_plain_run_keeps_that(taught, mo
     assert [teapots.accuracy(shape) > 0.7 for shape in labels(moved).values()] == [True, True]
 
 
+def test_the_data_card_says_that_examples_were_used(moved, tmp_path):
+    call("export", moved, "--format", "npz", "--out", tmp_path / "set")
+    assert "matched by facebook/dinov2" in (tmp_path / "set" / "data-card.npz.md").read_text()
+
+
 def test_reviews_teach_the_other_shapes_and_there_is_a_way_back(taught, moved):
     run = RunFolder.open(moved)
     entry, other = run.shapes()

@@ -14,6 +14,7 @@ from zerops_label.cli.labelling import Device
 from zerops_label.cli.printing import command_line, say, say_failures, warn
 from zerops_label.cli.progress import showing_progress
 from zerops_label.cli.reading import RunPath
+from zerops_label.cores import calm_idle_threads
 from zerops_label.errors import UsageError
 
 if TYPE_CHECKING:
@@ -108,6 +109,7 @@ def pull(
     from zerops_label.runs.notes import counted, listed
 
     _refuse_both(url, from_file)
+    calm_idle_threads()
     folder = RunFolder.open(run)
     pulling = Pull(folder, Editor(folder.settings.segment.sam, device), is_live=not from_file)
     if from_file:

@@ -5,23 +5,21 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from scipy.sparse import coo_array, diags_array
-from scipy.sparse.linalg import spsolve
 
 from zerops_label.editing.edits import Click, Outline, Redrawing
 from zerops_label.editing.scene import VIEW_SIZE, Scene
 from zerops_label.labels import Segmentation
 from zerops_label.models.masks import MaskModel
 from zerops_label.segment.extend import PromptedViews, extend
+from zerops_label.segment.spreading import spread
 from zerops_label.shapes.superpoints import weighted_iou
 from zerops_label.views.polygons import fill
 
 _CLICK_REACH = 8  # pixels: a click beside a thin part still means it
 _SMALLER_IS_BETTER = 0.05  # of predicted IoU, for each factor of e in size: missed parts are small
 _NOTHING_NEW = 0.8  # the share of the view, or the IoU with the part under the click
-_CREASE, _CONTRAST, _GROUP_BORDER = 4, 5, 2  # how each holds the spreading back
-_MARK_WEIGHT = 33  # of a clearly seen point, against a link between two points
-_SPREAD_VOTES = 0.3  # where no other view decides, the spreading does
+_MARK_HOLD, _CONTRAST, _GROUP_BORDER = 33, 5, 2
+_WALK_VOTES = 0.3  # where no other view decides, the walk does
 _LEAST_BELIEF = 0.65
 
 
@@ -92,29 +90,16 @@ class Lifter:
         return pixels[[np.linalg.norm(pixels - click.place, axis=1).argmin()]]
 
     def _on_every_side(self, view: int, inside: np.ndarray) -> np.ndarray:
-        """SAM in the other views and a spreading along the surface each overreach, but in other places."""
-        spread = self._spread(inside, self._views.clarity[view] ** 2)
+        """SAM in the other views and a walk along the surface each overreach, but in other places."""
+        walk = self._walk(view, inside)
         votes, cast = extend(self._views, view, inside, self.graph.area)
-        members = (spread + (votes + _SPREAD_VOTES * spread) / (cast + _SPREAD_VOTES)) / 2 > _LEAST_BELIEF
+        members = (walk + (votes + _WALK_VOTES * walk) / (cast + _WALK_VOTES)) / 2 > _LEAST_BELIEF
         return members if members.any() else inside
 
-    def _spread(self, inside: np.ndarray, certainty: np.ndarray) -> np.ndarray:
-        """[S]: the chance that a random walk meets the marked surface before the unmarked."""
-        pull = _MARK_WEIGHT * certainty * self.graph.area
-        system = diags_array(self._links.sum(axis=1) + pull + 1e-6) - self._links
-        return spsolve(system.tocsc(), pull * inside)
-
-    @cached_property
-    def _links(self) -> coo_array:
-        """Weak across creases, changes of colour and the borders of the stored groups."""
-        graph, groups = self.graph, self._segmentation.groups
-        first, second = graph.edges
-        border = self._segmentation.group_score @ (groups[:, first] != groups[:, second])
-        weight = graph.contact * np.exp(
-            -_CREASE * graph.crease - _CONTRAST * graph.contrast - _GROUP_BORDER * border
-        )
-        links = coo_array((weight.astype(float), (first, second)), shape=(len(graph.area),) * 2)
-        return links + links.T
+    def _walk(self, view: int, inside: np.ndarray) -> np.ndarray:
+        """[S]: the chance that a random walk meets the view's marked surface before its unmarked."""
+        hold, shape = _MARK_HOLD * self._views.clarity[view] ** 2, (self._segmentation, self.graph)
+        return spread(inside[:, None], hold, *shape, contrast=_CONTRAST, group_border=_GROUP_BORDER)[:, 0]
 
     @cached_property
     def _drawn(self) -> tuple[torch.Tensor, torch.Tensor]:

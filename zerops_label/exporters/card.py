@@ -78,6 +78,7 @@ class DataCard:
             "notes": notes,
             "segment": asdict(writer.run.manifest.segment),
             "naming": asdict(writer.run.manifest.naming),
+            "matching": asdict(writer.run.manifest.teaching.recipe),
         }
         writer.folder.write(card_name(format, "json"), json.dumps(card, indent=2).encode())
         pages = Environment(
@@ -94,6 +95,7 @@ class DataCard:
         return {
             **_counts(self._shapes[category]),
             "part_names": names,
+            "examples": len(self._writer.run.manifest.teaching.examples(category)),
             "parts": {name: _by_split(self._parts[category, name]) for name in names},
             "unnamed_parts": _by_split(self._parts[category, None]),
             **self._writer.about(category),

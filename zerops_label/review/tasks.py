@@ -24,7 +24,7 @@ from zerops_label.review.ticket import (
 from zerops_label.review.turntable import turntable
 from zerops_label.runs import RunFolder, ShapeEntry
 
-_NO_NAME_COLOUR = "#59616e"  # darker than a grey shape
+_NO_NAME_COLOUR = "#6f7c99"  # a grey that shows on a black shape and on a grey one
 
 
 def make_task(run: RunFolder, entry: ShapeEntry, earlier: Sequence[Ticket] = ()) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Bringing one shape up to date. A plain loop and the Ray actors both do it this way."""
 
 import logging
-import os
 import resource
 import sys
 import time
@@ -12,6 +11,7 @@ from functools import cached_property, lru_cache, partial
 from logging.handlers import BufferingHandler
 from typing import TYPE_CHECKING
 
+from zerops_label.cores import calm_idle_threads
 from zerops_label.errors import ShapeError, UsageError
 from zerops_label.inputs import source_digest
 from zerops_label.labels import Naming, Segmentation
@@ -130,9 +130,7 @@ class Worker:
 
     @cached_property
     def _pipeline(self) -> "Pipeline":
-        # Read when torch loads. By default its threads spin while they wait for each other, and one busy
-        # neighbour on the machine then makes a shape ten times slower.
-        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+        calm_idle_threads()
         try:
             from zerops_label.pipeline import Pipeline
         except (ImportError, OSError) as error:

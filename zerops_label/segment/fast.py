@@ -46,7 +46,9 @@ def propose(
     batches = []
     for start in range(0, len(views), views_at_once):
         some = slice(start, start + views_at_once)
-        masks = model.masks(model.encode(views.images[some], superpoint_map[some] >= 0), clicks[some, :, None])
+        masks = model.masks(
+            model.encode(views.images[some], superpoint_map[some] >= 0), clicks[some, :, None]
+        )
         batches.append(select(*lift(masks, superpoint_map[some], len(graph.area)), masks.quality, settings))
     return join(batches)
 

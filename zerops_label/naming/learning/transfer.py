@@ -10,7 +10,7 @@ from zerops_label.labels import Naming, Recut, Segmentation
 from zerops_label.naming.learning.example import Example
 from zerops_label.naming.learning.instances import PartVotes, cut
 from zerops_label.naming.learning.matching import Matches
-from zerops_label.naming.learning.regions import choose, spread
+from zerops_label.naming.learning.regions import belief_in, choose
 from zerops_label.segment.flatten import flatten
 from zerops_label.segment.tidy import tidy
 from zerops_label.shapes.graph import SuperpointGraph
@@ -45,7 +45,7 @@ def transfer(
     unshown = np.setdiff1d(np.arange(len(names)), place_name)
     say = _WORDS_SAY * max(0, _ENOUGH_EXAMPLES - len(examples)) / (_ENOUGH_EXAMPLES - 1)
     votes += say * one_hot[guess + 1] * ~np.isin(guess, unshown)[:, None]
-    belief = spread(votes / votes.sum(axis=1, keepdims=True), segmentation, graph)
+    belief = belief_in(votes / votes.sum(axis=1, keepdims=True), segmentation, graph)
     name = choose(belief)
     sureness = belief[np.arange(len(name)), name + 1]
 

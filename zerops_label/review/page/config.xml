@@ -11,7 +11,7 @@
   <View className="names">
     <Header size="5" style="margin: 0" value="$shape"/>
     <Choices name="verdict" toName="views">
-      <Choice value="reject" html="Reject this shape"/>
+      <Choice value="reject" hotkey="shift+x" html="Reject this shape"/>
     </Choices>
   </View>
   <View className="names">
