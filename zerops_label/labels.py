@@ -3,7 +3,7 @@
 Letters: N input points or triangles, W working points, S superpoints, V views, G groups, P parts.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -45,8 +45,9 @@ class Naming:
     names: tuple[str, ...]  # the part names asked for; may be empty
     part_name: np.ndarray  # [P] int16, index into names, -1 for none
     part_score: np.ndarray  # [P] float32 in 0..1, the confidence of each part with its name
-    features: np.ndarray  # [P + G, D] float16, image features pooled over parts, then groups; may be empty
-    features_key: str  # identifies the model and settings behind the features
+    # [P + G, D] float16, image features pooled over parts, then groups; may be empty
+    features: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float16))
+    features_key: str = ""  # identifies the model and settings behind the features
 
     @property
     def confidence(self) -> float:

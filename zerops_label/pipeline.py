@@ -86,7 +86,7 @@ class Pipeline:
         """`previous` is an earlier naming of the same segmentation, whose features may be reused."""
         score = segmentation.part_score
         if not parts:
-            return Naming((), np.full(len(score), -1, np.int16), score, np.zeros((0, 0), np.float16), "")
+            return Naming((), np.full(len(score), -1, np.int16), score)
         stand_up_as = None if segmentation.up_is_known or category == DEFAULT_CATEGORY else category
         naming = self.settings.naming
         features_key = repr((naming.route, fetch_model(naming.model).revision, naming.views, stand_up_as))

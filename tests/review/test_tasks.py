@@ -70,7 +70,7 @@ def test_an_updated_task_keeps_its_views(run, tasks):
 def test_more_than_one_import_takes_is_split_and_a_later_push_leaves_no_stale_file(
     run, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(push, "_FILE_TASKS", 3)
+    monkeypatch.setattr("zerops_label.review.files._FILE_TASKS", 3)
     files = push.Push(RunFolder.open(run)).to_files(out := tmp_path / "out")
     assert {file.name: len(json.loads(file.read_bytes())) for file in files} == {
         "tasks.json": 3,

@@ -103,7 +103,7 @@ def pull(
 ) -> None:
     """Lift the submitted corrections to 3D, and store them beside the machine's labels."""
     from zerops_label.editing.editor import Editor
-    from zerops_label.review.export_file import read_export
+    from zerops_label.review.files import read_export
     from zerops_label.review.pull import Outcome, Pull
     from zerops_label.runs import RunFolder
     from zerops_label.runs.notes import counted, listed

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from zerops_label.editing.edits import Addition, Edits
-from zerops_label.labels import LabelledShape
+from zerops_label.labels import LabelledShape, Naming
 from zerops_label.shapes.superpoints import weighted_iou
 from zerops_label.shapes.transfer import with_triangles_voted, without_empty_parts
 
@@ -125,20 +125,10 @@ class _Parts:
         if (moved := self.owner != before.superpoint_part).any():
             segmentation = without_empty_parts(with_triangles_voted(segmentation, moved))
         kept = parts[segmentation.part_group - len(before.groups)]
-        names = [
-            *dict.fromkeys([*self._shape.part_names, *filter(None, (self.name[part] for part in kept))]),
-            None,
-        ]
-        naming = replace(
-            self._shape.naming,
-            names=tuple(filter(None, names)),
-            part_name=np.array(
-                [-1 if self.name[part] is None else names.index(self.name[part]) for part in kept], np.int16
-            ),
-            part_score=segmentation.part_score,
-            features=np.zeros((0, 0), np.float16),
-            features_key="",
-        )
+        chosen = [self.name[part] for part in kept]
+        names = tuple(dict.fromkeys([*self._shape.part_names, *filter(None, chosen)]))
+        part_name = np.array([names.index(name) if name else -1 for name in chosen], np.int16)
+        naming = Naming(names, part_name, segmentation.part_score)
         return LabelledShape(segmentation, naming), bool((np.setdiff1d(parts, kept) >= known).any())
 
     def _now(self, part: int) -> int:

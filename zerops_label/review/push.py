@@ -1,27 +1,24 @@
 """Which shapes go out for review, to a server or to files."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from zerops_label.cores import in_threads
 from zerops_label.errors import ShapeError, UsageError
-from zerops_label.review.form import MODEL_VERSION, page_file
+from zerops_label.review.batches import Task, batches
+from zerops_label.review.files import write_tasks
+from zerops_label.review.form import MODEL_VERSION
 from zerops_label.review.ticket import Ticket, labels_stamp, read_tickets
 from zerops_label.runs import RunFolder, ShapeEntry
 from zerops_label.runs.progress import OnProgress, reporting
-from zerops_label.runs.storage import Storage
 
 if TYPE_CHECKING:
     from zerops_label.review.project import Project
 
-Task = dict[str, Any]
 _REQUEST_BYTES, _REQUEST_TASKS = 900_000, 100  # under nginx's default limit of 1 MB
-_FILE_BYTES, _FILE_TASKS = 190_000_000, 250_000  # Label Studio imports up to 200 MB
-_MARKER = ".zerops-label-tasks"
 
 
 @dataclass(frozen=True)
@@ -71,37 +68,18 @@ class Push:
         for entry, fresh in self._made(list(stale), {entry: task.tickets for entry, task in stale.items()}):
             project.replace(stale[entry].id, stale[entry].prediction, fresh)
             self.refreshed += 1
-        for batch in _batches(self._new_tasks(new, waiting), _REQUEST_BYTES, _REQUEST_TASKS):
+        for batch in batches(self._new_tasks(new, waiting), _REQUEST_BYTES, _REQUEST_TASKS):
             project.add([task for task, _ in batch])
             self.added += len(batch)
 
     def to_files(self, out: Path) -> list[Path]:
-        """The task files. Past Label Studio's limit on an import, there are several."""
-        folder, names = Storage(out), list[str]()
-        if out.is_file() or (folder.sizes() and not (out / _MARKER).is_file()):
-            raise UsageError(f"{out} holds other files. Give a new or empty folder.")
-        folder.put(_MARKER, b"zerops-label review push writes this folder.\n")
-        for name in ("config.xml", "instructions.html"):
-            folder.put(name, page_file(name).encode())
-        for batch in _batches(self._new_tasks(self._wanted), _FILE_BYTES, _FILE_TASKS):
-            names.append(f"tasks-{len(names) + 1}.json" if names else "tasks.json")
-            folder.put(names[-1], b"[\n" + b",\n".join(text for _, text in batch) + b"\n]\n")
-            self.added += len(batch)
-        if not names:
-            names.append("tasks.json")
-            folder.put(names[0], b"[]\n")
-        number = len(names)
-        while (earlier := out / f"tasks-{(number := number + 1)}.json").exists():
-            earlier.unlink()
-        return [out / name for name in names]
+        files, self.added = write_tasks(self._new_tasks(self._wanted), out)
+        return files
 
     def _stands_for(self, task: _Sent, entry: ShapeEntry) -> bool:
         """A task with work in it is never changed, so a changed input or a second look gets another."""
-        ticket = task.tickets[-1]
-        is_current = ticket.input_version == entry.version and ticket.round == len(
-            self.run.reviews.history(entry)
-        )
-        return is_current or not task.has_work
+        ticket, reviews = task.tickets[-1], len(self.run.reviews.history(entry))
+        return not task.has_work or (ticket.input_version, ticket.round) == (entry.version, reviews)
 
     def _new_tasks(self, entries: list[ShapeEntry], waiting: int = 0) -> Iterator[Task]:
         room = len(entries) if self.limit is None else max(0, self.limit - waiting)
@@ -142,16 +120,3 @@ def _sent_by_shape(tasks: Iterable[Task]) -> dict[str, list[_Sent]]:
             ours = next((each["id"] for each in predictions if each["model_version"] == MODEL_VERSION), None)
             sent[tickets[-1].shape].append(_Sent(task["id"], tickets, ours, has_work, is_whole))
     return sent
-
-
-def _batches(tasks: Iterable[Task], most_bytes: int, most_tasks: int) -> Iterator[list[tuple[Task, bytes]]]:
-    batch, size = list[tuple[Task, bytes]](), 0
-    for task in tasks:
-        text = json.dumps(task).encode()
-        if batch and (size + len(text) > most_bytes or len(batch) == most_tasks):
-            yield batch
-            batch, size = [], 0
-        batch.append((task, text))
-        size += len(text)
-    if batch:
-        yield batch

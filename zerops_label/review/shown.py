@@ -25,5 +25,5 @@ def as_shown(run: RunFolder, entry: ShapeEntry, machine: Segmentation, ticket: T
     segmentation = next((each for each in stored() if np.array_equal(each.superpoint_part, part)), None)
     return LabelledShape(
         segmentation or with_triangles_voted(replace(machine, superpoint_part=part), part >= 0),
-        Naming(tuple(ticket.names), part_name, score, np.zeros((0, 0), np.float16), ""),
+        Naming(tuple(ticket.names), part_name, score),
     )
