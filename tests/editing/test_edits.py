@@ -101,10 +101,10 @@ def test_two_people_who_add_one_part_get_one_part_under_the_later_name(teapot, e
     before = merged(teapot, spout, part_at(teapot, FRONT))
     view, mask = best_view(teapot, spout, VIEWS)
     other = best_view(teapot, spout, [each for each in VIEWS if each != view])
-    added = {"a": Addition("nose", outline(view, mask), "a"), "b": Addition("spout", outline(*other), "b")}
+    added = {"a": Addition("nose", outline(view, mask), "a"), "b": Addition("beak", outline(*other), "b")}
     edited = editor.apply(before, Edits(added=added))
     assert edited.disputed and "nose" not in edited.shape.part_names
-    assert edited.shape.instance_name.count("spout") == before.instance_name.count("spout") + 1
+    assert edited.shape.instance_name.count("beak") == 1
 
 
 def test_merging_moves_one_id_at_most(teapot):

@@ -136,10 +136,11 @@ def test_rename_one_part_add_a_missed_one_and_find_both_in_the_hdf5(page, studio
     colours = {
         each["value"]: list(bytes.fromhex(each["background"][1:])) for each in desk.task["data"]["names"]
     }
-    for region in regions(desk.task)[-2:]:  # those on top
-        x, y = (np.array(region["value"]["points"][0]) / 100 * drawn.shape[1::-1]).astype(int)
-        near = drawn[y - 3 : y + 4, x - 3 : x + 4]
-        assert np.abs(near - colours[region["value"]["polygonlabels"][0]]).sum(axis=2).min() < 30
+    for region in regions(desk.task)[:3]:  # the largest; another outline can lie over any one corner
+        columns, rows = (np.array(region["value"]["points"]) / 100 * drawn.shape[1::-1]).astype(int).T
+        assert (
+            np.abs(drawn[rows, columns] - colours[region["value"]["polygonlabels"][0]]).sum(axis=1).min() < 30
+        )
 
     desk.select(part_at(load(run, TEAPOT), LEFT))
     desk.choose(0, MARKUP)
