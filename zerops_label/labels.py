@@ -37,6 +37,17 @@ class Segmentation:
         """[W] int16: the part of each working point."""
         return self.superpoint_part[self.superpoint]
 
+    def with_parts(self, superpoint_part: np.ndarray, score: np.ndarray) -> "Segmentation":
+        """Cut into other parts, with these scores [P]. Each is also a group, after the present ones."""
+        parts = np.arange(len(score), dtype=np.int16)
+        return replace(
+            self,
+            groups=np.concatenate([self.groups, superpoint_part == parts[:, None]]),
+            group_score=np.concatenate([self.group_score, score]),
+            superpoint_part=superpoint_part,
+            part_group=parts + len(self.groups),
+        )
+
 
 @dataclass(frozen=True)
 class Naming:
@@ -65,17 +76,10 @@ class Recut:
     moved_to: np.ndarray  # [M] int16, a superpoint of that part
 
     def applied_to(self, machine: Segmentation) -> Segmentation:
-        """Each new part is also a group, after the machine's."""
-        parts = np.arange(len(self.recut_score), dtype=np.int16)
         input_superpoint = machine.input_superpoint.copy()
         input_superpoint[self.moved_triangle] = self.moved_to
         return replace(
-            machine,
-            input_superpoint=input_superpoint,
-            groups=np.concatenate([machine.groups, self.recut_part == parts[:, None]]),
-            group_score=np.concatenate([machine.group_score, self.recut_score]),
-            superpoint_part=self.recut_part,
-            part_group=parts + len(machine.groups),
+            machine.with_parts(self.recut_part, self.recut_score), input_superpoint=input_superpoint
         )
 
 

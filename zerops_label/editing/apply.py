@@ -1,7 +1,7 @@
 """Applies edits to a shape's parts. What they do not touch keeps its part, its name and its confidence."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -114,14 +114,8 @@ class _Parts:
         """With whether a mesh lost an added part, for want of a triangle."""
         before, known = self._shape.segmentation, len(self._shape.instance_score)
         parts = _with_gaps_filled(np.unique(self.owner))
-        members = self.owner == parts[:, None]
-        segmentation = replace(
-            before,
-            superpoint_part=members.argmax(axis=0).astype(np.int16),
-            groups=np.vstack([before.groups, members]),
-            group_score=np.append(before.group_score, np.array(self.score, np.float32)[parts]),
-            part_group=np.arange(len(parts), dtype=np.int16) + len(before.groups),
-        )
+        renumbered = (self.owner == parts[:, None]).argmax(axis=0).astype(np.int16)
+        segmentation = before.with_parts(renumbered, np.array(self.score, np.float32)[parts])
         if (moved := self.owner != before.superpoint_part).any():
             segmentation = without_empty_parts(with_triangles_voted(segmentation, moved))
         kept = parts[segmentation.part_group - len(before.groups)]

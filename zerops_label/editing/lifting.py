@@ -13,6 +13,7 @@ from zerops_label.models.masks import MaskModel
 from zerops_label.segment.extend import PromptedViews, extend
 from zerops_label.segment.spreading import spread
 from zerops_label.shapes.superpoints import weighted_iou
+from zerops_label.views.coverage import count_pixels
 from zerops_label.views.polygons import fill
 
 _CLICK_REACH = 8  # pixels: a click beside a thin part still means it
@@ -32,13 +33,7 @@ class Lifter:
     def lift(self, mark: Click | Outline) -> np.ndarray:
         """[S] bool, all false if the mark misses the shape."""
         if mark not in self._lifted:
-            inside = self._clicked(mark) if isinstance(mark, Click) else self._outlined(mark)
-            members = self._on_every_side(mark.view, inside) if inside.any() else inside
-            if isinstance(mark, Click) and members.any():  # SAM can take in the part's twins too
-                piece = self.graph.pieces(members[None])[0]
-                if members[under := self._under(mark)]:
-                    members = piece == piece[under]
-            self._lifted[mark] = members
+            self._lifted[mark] = self._clicked(mark) if isinstance(mark, Click) else self._outlined(mark)
         return self._lifted[mark]
 
     def moved_border(self, part: int, redrawing: Redrawing) -> tuple[np.ndarray, np.ndarray]:
@@ -46,48 +41,41 @@ class Lifter:
         owner, view = self._segmentation.superpoint_part, redrawing.after.view
         was_in, is_in = (self._share_inside(each) > 0.5 for each in (redrawing.before, redrawing.after))
         gained, lost = is_in & ~was_in & (owner != part), was_in & ~is_in & (owner == part)
-        guide = self.graph.nearest(self._pixels(view) > 0)
+        guide = self.graph.nearest(count_pixels([self._maps[view]], len(owner))[0] > 0)
         follows = owner[guide] == owner
         return gained[guide] & follows, lost[guide] & follows
 
     def _outlined(self, outline: Outline) -> np.ndarray:
         share = self._share_inside(outline)
         # An outline smaller than a superpoint still takes one.
-        return (share > 0) & (share >= min(0.5, share.max()))
+        inside = (share > 0) & (share >= min(0.5, share.max()))
+        return self._on_every_side(outline.view, inside) if inside.any() else inside
 
     def _share_inside(self, outline: Outline) -> np.ndarray:
-        return self._pixels(outline.view, fill(outline.corners, VIEW_SIZE)) / self._pixels(outline.view).clip(
-            min=1
+        shown = self._maps[outline.view]
+        inside, whole = count_pixels(
+            [shown[fill(outline.corners, VIEW_SIZE)], shown], self._scene.superpoints
         )
-
-    def _pixels(self, view: int, where: np.ndarray | bool = True) -> np.ndarray:
-        shown = self._maps[view]
-        return np.bincount(shown[where & (shown >= 0)], minlength=self._scene.superpoints)
-
-    def _under(self, click: Click) -> int:
-        rows, columns = np.nonzero(self._maps[click.view] >= 0)
-        gap = np.hypot(columns + 0.5 - click.place[0] * VIEW_SIZE, rows + 0.5 - click.place[1] * VIEW_SIZE)
-        nearest = gap.argmin()
-        return (
-            int(self._maps[click.view, rows[nearest], columns[nearest]])
-            if gap[nearest] <= _CLICK_REACH
-            else -1
-        )
+        return inside / whole.clip(min=1)
 
     def _clicked(self, click: Click) -> np.ndarray:
-        if (under := self._under(click)) < 0:
+        shown = self._maps[click.view]
+        places = (np.argwhere(shown >= 0)[:, ::-1] + 0.5) / VIEW_SIZE
+        gap = np.linalg.norm(places - click.place, axis=1) * VIEW_SIZE
+        if gap[nearest := gap.argmin()] > _CLICK_REACH:
             return np.zeros(self._scene.superpoints, bool)
-        masks, quality = self._views.masks(click.view, self._onto_surface(click, under))
+        under = shown[shown >= 0][nearest]
+        members = self._on_every_side(click.view, self._best_mask(click.view, places[nearest], under))
+        piece = self.graph.pieces(members[None])[0]  # SAM can take in the part's twins too
+        return piece == piece[under] if members[under] else members
+
+    def _best_mask(self, view: int, place: np.ndarray, under: int) -> np.ndarray:
+        masks, quality = self._views.masks(view, place[None])
         masks[:, under] = True
-        owner, weight = self._segmentation.superpoint_part, self.graph.area * self._views.clarity[click.view]
+        owner, weight = self._segmentation.superpoint_part, self.graph.area * self._views.clarity[view]
         size = masks @ weight / weight.sum()
         is_old = np.maximum(size, weighted_iou(masks, owner == owner[under], weight)) > _NOTHING_NEW
         return masks[(quality - _SMALLER_IS_BETTER * np.log(size) - is_old * (1 + size)).argmax()]
-
-    def _onto_surface(self, click: Click, under: int) -> np.ndarray:
-        """[1, 2]: the superpoint's pixel that is nearest to the click."""
-        pixels = (np.argwhere(self._maps[click.view] == under)[:, ::-1] + 0.5) / VIEW_SIZE
-        return pixels[[np.linalg.norm(pixels - click.place, axis=1).argmin()]]
 
     def _on_every_side(self, view: int, inside: np.ndarray) -> np.ndarray:
         """SAM in the other views and a walk along the surface each overreach, but in other places."""

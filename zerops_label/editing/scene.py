@@ -10,6 +10,7 @@ from zerops_label.labels import Segmentation
 from zerops_label.models.hardware import Hardware
 from zerops_label.shapes.graph import SuperpointGraph, build_graph
 from zerops_label.shapes.surface import fit_surface
+from zerops_label.views.coverage import count_pixels
 from zerops_label.views.render import Views, render
 
 VIEW_SIZE = 448
@@ -40,7 +41,7 @@ class Scene:
         thinned = replace(whole, **some, spacing=whole.spacing * step**0.5)
         drawn = render(thinned, self._cameras, _GLIMPSE_SIZE, len(self._cameras))
         maps = self._paint(drawn, self._superpoint[::step]).cpu().numpy()
-        return np.stack([np.bincount(each[each >= 0], minlength=self.superpoints) for each in maps])
+        return count_pixels(maps, self.superpoints)
 
     def _paint(self, views: Views, superpoint: np.ndarray) -> torch.Tensor:
         return views.paint(torch.as_tensor(superpoint, device=self._hardware.device))

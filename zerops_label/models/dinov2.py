@@ -6,10 +6,10 @@ from transformers import Dinov2Model
 
 from zerops_label.models.attention import prefers_plain_products
 from zerops_label.models.hardware import Hardware
+from zerops_label.models.imagenet import MEAN, STD
 from zerops_label.models.loading import Checkpoint
 
 _SIDE = 16  # patches; 32 takes three times as long and names no better
-_MEAN, _SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class Dinov2:
@@ -26,7 +26,7 @@ class Dinov2:
         Only the patches that touch `foreground` [B, size, size] go through the model. The others are 0.
         """
         model = self._model
-        mean, spread = (images.new_tensor(values)[:, None, None] for values in (_MEAN, _SPREAD))
+        mean, spread = (images.new_tensor(values)[:, None, None] for values in (MEAN, STD))
         pixels = (F.interpolate(images, _SIDE * model.config.patch_size, mode="area") - mean) / spread
         tokens = model.embeddings(pixels)
         live = F.pad(F.adaptive_max_pool2d(foreground.float(), _SIDE).flatten(1), (1, 0), value=1) > 0

@@ -35,20 +35,12 @@ def write_report(run: RunFolder, out: Path, on_progress: OnProgress | None = Non
     """Write the report into a folder that is new, empty or an earlier report, and return its page."""
     site = Storage(out)
     try:
-        _claim(site)
+        if not site.claim(MARKER, "report"):
+            raise UsageError(f"{out} holds other files and is not a report. Give a new or empty folder.")
         _write_site(run, site, on_progress)
     except OSError as error:
         raise UsageError(f"Cannot write the report to {out}: {error.strerror}.") from error
     return out / _PAGE
-
-
-def _claim(site: Storage) -> None:
-    if not (site.root / MARKER).is_file():
-        if site.sizes():
-            raise UsageError(
-                f"{site.root} holds other files and is not a report. Give a new or empty folder."
-            )
-        site.put(MARKER, b"zerops-label report writes this folder.\n")
 
 
 def _write_site(run: RunFolder, site: Storage, on_progress: OnProgress | None) -> None:

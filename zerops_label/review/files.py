@@ -17,9 +17,8 @@ _MARKER = ".zerops-label-tasks"
 def write_tasks(tasks: Iterable[Task], out: Path) -> tuple[list[Path], int]:
     """The task files, of which there are several past the limit on an import, and the count of tasks."""
     folder, names, count = Storage(out), list[str](), 0
-    if out.is_file() or (folder.sizes() and not (out / _MARKER).is_file()):
+    if out.is_file() or not folder.claim(_MARKER, "review push"):
         raise UsageError(f"{out} holds other files. Give a new or empty folder.")
-    folder.put(_MARKER, b"zerops-label review push writes this folder.\n")
     for name in ("config.xml", "instructions.html"):
         folder.put(name, page_file(name).encode())
     folder.put("tasks.json", b"[]\n")

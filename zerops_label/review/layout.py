@@ -19,16 +19,17 @@ class Layout:
 
     def to_sheet(self, view: int, places: ArrayLike) -> list[list[float]]:
         """[K, 2] in 0..1 of a view -> in percent of the sheet."""
-        return ((np.asarray(places, float) + self._cell(view)) / self.grid * 100).round(3).tolist()
+        return ((np.asarray(places, float) + self.cell(view)) / self.grid * 100).round(3).tolist()
 
     def to_view(self, view: int, places: ArrayLike) -> tuple[tuple[float, float], ...]:
-        return tuple((x, y) for x, y in (np.asarray(places) / 100 * self.grid - self._cell(view)).tolist())
+        return tuple((x, y) for x, y in (np.asarray(places) / 100 * self.grid - self.cell(view)).tolist())
 
     def view_at(self, places: ArrayLike) -> int:
         """The view under the middle of [K, 2] places."""
         middle = (np.min(places, axis=0) + np.max(places, axis=0)) / 200 * self.grid
-        return min(self.views, key=lambda view: np.abs(middle - 0.5 - self._cell(view)).max())
+        return min(self.views, key=lambda view: np.abs(middle - 0.5 - self.cell(view)).max())
 
-    def _cell(self, view: int) -> tuple[int, int]:
+    def cell(self, view: int) -> tuple[int, int]:
+        """Column and row."""
         row, column = divmod(self.views.index(view), self.grid[0])
         return column, row

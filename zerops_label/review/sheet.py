@@ -13,7 +13,7 @@ from zerops_label.labels import LabelledShape
 from zerops_label.report.palette import part_colours
 from zerops_label.review.layout import Layout
 from zerops_label.views.cameras import by_familiarity
-from zerops_label.views.coverage import covering_views
+from zerops_label.views.coverage import count_pixels, covering_views
 from zerops_label.views.polygons import trace
 
 _VIEW_COUNTS = (4, 6, 9)  # full grids
@@ -43,9 +43,10 @@ def draw_sheet(shape: LabelledShape, scene: Scene, views: list[int] | None) -> S
 
     columns, rows = layout.grid
     sheet = Image.new("RGB", (columns * VIEW_SIZE, rows * VIEW_SIZE), "white")
-    for cell, (image, parts) in enumerate(zip(images, part_map, strict=True)):
+    for view, image, parts in zip(views, images, part_map, strict=True):
         tile = Image.fromarray(_marked(image, parts, shape.naming.part_name))
-        sheet.paste(tile, (cell % columns * VIEW_SIZE, cell // columns * VIEW_SIZE))
+        column, row = layout.cell(view)
+        sheet.paste(tile, (column * VIEW_SIZE, row * VIEW_SIZE))
     sheet.save(file := io.BytesIO(), "webp", quality=80, method=0)
     picture = "data:image/webp;base64," + base64.b64encode(file.getvalue()).decode()
     return Sheet(layout, _outlines(part_map, len(shape.instance_score), layout), picture, sheet.size)
@@ -71,7 +72,7 @@ def _marked(image: np.ndarray, part_map: np.ndarray, part_name: np.ndarray) -> n
 
 
 def _outlines(part_map: np.ndarray, parts: int, layout: Layout) -> list[list[list[float]]]:
-    shown = np.stack([np.bincount(each[each >= 0], minlength=parts) for each in part_map])
+    shown = count_pixels(part_map, parts)
     corners = min(max(_CORNERS_A_TASK // parts, _CORNERS_A_PART[0]), _CORNERS_A_PART[-1])
     outlines = []
     for part, pixels in enumerate(shown.T):

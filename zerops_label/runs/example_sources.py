@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -69,7 +69,7 @@ def find_examples(folder: Path) -> Sources:
             f"{folder} holds no examples. Give a reviewed run, or a folder with a parts.json and, for each "
             "shape, <Category>/<id>/pc.ply beside its label.npz."
         )
-    return _by_category(iter(clouds))
+    return _by_category(clouds)
 
 
 def reviews_of(run: RunFolder) -> Sources:
@@ -79,7 +79,7 @@ def reviews_of(run: RunFolder) -> Sources:
         for entry in run.manifest.shapes
         if (review := run.reviews.newest(entry))
     ]
-    return _by_category(iter(sorted(reviewed, key=lambda each: each.review.split(".")[1], reverse=True)))
+    return _by_category(sorted(reviewed, key=lambda each: each.review.split(".")[1], reverse=True))
 
 
 def content_key(source: ExampleSource) -> str:
@@ -99,7 +99,7 @@ def read_known_shapes(folder: Path, category: str | None) -> Iterator[KnownShape
     return (source.read() for source in sources[categories[0]][:MOST_EXAMPLES])
 
 
-def _by_category(sources: Iterator[ExampleSource]) -> Sources:
+def _by_category(sources: Iterable[ExampleSource]) -> Sources:
     spelling, grouped = dict[str, str](), defaultdict[str, list[ExampleSource]](list)
     for source in sources:
         grouped[spelling.setdefault(fold(source.entry.category), source.entry.category)].append(source)

@@ -33,6 +33,14 @@ class Storage:
             with suppress(OSError):
                 unfinished.unlink()
 
+    def claim(self, marker: str, command: str) -> bool:
+        """Marks a new or empty folder as one that the command writes. False if it holds other files."""
+        if not (self.root / marker).is_file():
+            if self.sizes():
+                return False
+            self.put(marker, f"zerops-label {command} writes this folder.\n".encode())
+        return True
+
     def open(self, name: str) -> BinaryIO:
         return (self.root / name).open("rb")
 

@@ -1,9 +1,16 @@
 """The few views that together show every part."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 _ENOUGH = 0.9  # of what all the views show
 _SIZE_POWER = 0.5  # a part counts for the root of its area, so that a knob can win a view
+
+
+def count_pixels(maps: Iterable[np.ndarray], ids: int) -> np.ndarray:
+    """[V, ids]: the pixels that each id has in each map, where -1 is the background."""
+    return np.stack([np.bincount(each[each >= 0], minlength=ids) for each in maps])
 
 
 def covering_views(

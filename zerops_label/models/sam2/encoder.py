@@ -13,9 +13,9 @@ import torch
 import torch.nn.functional as F
 
 from zerops_label.models.attention import attend_by_heads
+from zerops_label.models.imagenet import MEAN, STD
 
 TILE = 32
-_MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class TileEncoder:
         self._backbone = sam.vision_encoder.backbone
         self._side = side = size // TILE
         weight = self._backbone.pos_embed
-        self._mean, self._std = torch.tensor([_MEAN, _STD], device=weight.device)[..., None, None]
+        self._mean, self._std = torch.tensor([MEAN, STD], device=weight.device)[..., None, None]
         positions = self._backbone._get_pos_embed((size // 4, size // 4))
         self._positions = z_order(positions.reshape(side, 8, side, 8, -1).transpose(1, 2).flatten(0, 1))
         self._blank_keys: dict[int, torch.Tensor] = {}
