@@ -21,7 +21,7 @@ from zerops_label.editing.edits import Click, Outline
 from zerops_label.examples import write_examples
 from zerops_label.inputs import find_shapes
 from zerops_label.labels import Segmentation
-from zerops_label.models.sam2.model import ForegroundSam2
+from zerops_label.models.sam import load_sam
 from zerops_label.models.siglip import Siglip
 from zerops_label.shapes.readers import read_shape
 from zerops_label.shapes.sampling import sample_shape
@@ -57,7 +57,7 @@ def stage_outputs(labeller: Labeller, shape: Shape) -> list[torch.Tensor]:
     views = render(surface, cameras, settings.segment.image_size, len(cameras))
     shown = views.point >= 0
     clicks = torch.linspace(0.3, 0.7, 16, device=hardware.device).view(1, 8, 2).expand(len(views), -1, -1)
-    sam = ForegroundSam2(settings.segment.sam, settings.segment.image_size, hardware, labeller.timer)
+    sam = load_sam(settings.segment.sam, settings.segment.image_size, hardware, labeller.timer)
     masks = sam.masks(sam.encode(views.images, shown), clicks[:, :, None])
     inside = (masks.logits[masks.row] > 0) & shown[:, 2::4, 2::4, None]
     patches = Siglip(settings.naming.model, hardware).embed_patches(views.images)

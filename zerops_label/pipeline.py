@@ -155,10 +155,10 @@ class Pipeline:
     @cached_property
     def _sam(self) -> MaskModel:
         with self.timer.stage("load models"):
-            from zerops_label.models.sam2.model import ForegroundSam2
+            from zerops_label.models.sam import load_sam
 
             settings = self.settings.segment
-            return ForegroundSam2(settings.sam, settings.image_size, self.hardware, self.timer)
+            return load_sam(settings.sam, settings.image_size, self.hardware, self.timer)
 
     @cached_property
     def _patch_model(self) -> PatchModel:

@@ -6,15 +6,15 @@ from safetensors.torch import save_file
 
 from zerops_label import NamingSettings, SegmentSettings, UsageError
 from zerops_label.models.hardware import choose_hardware
-from zerops_label.models.sam2.model import ForegroundSam2
+from zerops_label.models.sam import load_sam
 from zerops_label.models.weights import fetch_model
 from zerops_label.timing import StageTimer
 
 SAM = SegmentSettings().sam
 
 
-def load_sam(name):
-    return ForegroundSam2(str(name), 64, choose_hardware("cpu"), StageTimer())
+def load(name):
+    return load_sam(str(name), 64, choose_hardware("cpu"), StageTimer())
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def test_a_folder_gives_the_masks_of_the_hub_model(folder, chair_views):
     views, clicks = chair_views(64), torch.full((2, 1, 2), 0.5)
     first, second = (
         sam.masks(sam.encode(views.images, views.point >= 0), clicks[:, :, None])
-        for sam in map(load_sam, (SAM, folder))
+        for sam in map(load, (SAM, folder))
     )
     assert torch.equal(first.logits, second.logits)
 
@@ -40,24 +40,24 @@ def test_a_folders_revision_follows_its_weights(folder, tmp_path):
         != fetch_model(str(other)).revision
     )
     with pytest.raises(UsageError, match=r"other cannot be loaded as a SAM 2\.1: its weights lack"):
-        load_sam(other)
+        load(other)
 
 
 def test_truncated_weights_are_named(folder):
     (folder / "model.safetensors").write_bytes((folder / "model.safetensors").read_bytes()[:100_000])
     with pytest.raises(UsageError, match="my sam cannot be loaded"):
-        load_sam(folder)
+        load(folder)
 
 
 def test_pickled_weights_are_not_loaded(folder):
     (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
     with pytest.raises(UsageError, match="safetensors"):
-        load_sam(folder)
+        load(folder)
 
 
 def test_a_model_of_another_kind_is_refused():
     with pytest.raises(UsageError, match="its type is 'siglip'"):
-        load_sam(NamingSettings().model)
+        load(NamingSettings().model)
 
 
 def test_a_missing_folder_is_named(tmp_path):

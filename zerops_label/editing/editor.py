@@ -46,7 +46,7 @@ class Editor:
     @cached_property
     def _sam(self) -> "MaskModel":
         from zerops_label.editing.scene import VIEW_SIZE
-        from zerops_label.models.sam2.model import ForegroundSam2
+        from zerops_label.models.sam import load_sam
         from zerops_label.timing import StageTimer
 
-        return ForegroundSam2(self._sam_name, VIEW_SIZE, self._hardware, StageTimer())
+        return load_sam(self._sam_name, VIEW_SIZE, self._hardware, StageTimer())

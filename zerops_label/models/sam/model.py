@@ -9,8 +9,8 @@ from transformers import Sam2Model
 from zerops_label.models.hardware import Hardware
 from zerops_label.models.loading import Checkpoint
 from zerops_label.models.masks import MaskLogits
-from zerops_label.models.sam2.decoder import FoldedDecoder
-from zerops_label.models.sam2.encoder import TILE, TileEncoder, round_up, z_order
+from zerops_label.models.sam.decoder import FoldedDecoder
+from zerops_label.models.sam.hiera import TILE, TileEncoder, round_up, z_order
 from zerops_label.timing import StageTimer
 
 _CELL = 16  # pixels of one decoder token
@@ -25,10 +25,12 @@ class EncodedViews:
     row: torch.Tensor  # as in MaskLogits
 
 
-class ForegroundSam2:
+class Sam:
     @torch.inference_mode()
-    def __init__(self, name_or_folder: str, size: int, hardware: Hardware, timer: StageTimer) -> None:
-        self._timer = timer
+    def __init__(
+        self, name_or_folder: str, size: int, hardware: Hardware, timer: StageTimer, exact: bool
+    ) -> None:
+        self._timer, self._exact = timer, exact
         checkpoint = Checkpoint(name_or_folder, Sam2Model, kind="a SAM 2.1", types=["sam2", "sam2_video"])
         sam = checkpoint.fill("", hardware)
         # Rounded frequencies would shift the phase of every position.
@@ -43,6 +45,7 @@ class ForegroundSam2:
         with self._timer.stage("encode"):
             # The margin takes in every logit that a foreground pixel interpolates from.
             near = F.max_pool2d(foreground.float(), _CELL + _GRID, _CELL, padding=_GRID // 2) > 0
+            near |= self._exact
             tiles = _with_spare_tiles(F.max_pool2d(near.float(), TILE // _CELL) > 0)
             features = self._encoder.encode(images, tiles)
 
@@ -68,7 +71,11 @@ class ForegroundSam2:
     def masks(self, encoded: EncodedViews, prompts: torch.Tensor) -> MaskLogits:
         with self._timer.stage("decode"):
             coarse, middle, fine, centres, real = encoded.cells
-            logits, quality = self._decoder.decode(coarse, middle, fine, centres, real, prompts)
+            decoded = [
+                self._decoder.decode(coarse, middle, fine, centres, real, some)
+                for some in prompts.split(4 if self._exact else prompts.shape[1], dim=1)
+            ]
+            logits, quality = (torch.cat(parts, dim=1) for parts in zip(*decoded, strict=True))
             return MaskLogits(
                 logits=logits.flatten(1, 2).transpose(1, 2).flatten(0, 1).float().contiguous(),
                 row=encoded.row,

@@ -6,7 +6,7 @@ from transformers import Sam2Model
 
 from zerops_label import SegmentSettings
 from zerops_label.models.hardware import Hardware
-from zerops_label.models.sam2.model import ForegroundSam2
+from zerops_label.models.sam import load_sam
 from zerops_label.models.weights import fetch_model
 from zerops_label.timing import StageTimer
 
@@ -16,7 +16,7 @@ SAM = SegmentSettings().sam
 def tuned(views, clicks, foreground, dtype=torch.float32):
     """Logits [B, M, n, n] and predicted IoU [B, M]."""
     size = views.images.shape[-1]
-    sam = ForegroundSam2(SAM, size, Hardware(torch.device("cpu"), dtype, 1), StageTimer())
+    sam = load_sam(SAM, size, Hardware(torch.device("cpu"), dtype, 1), StageTimer())
     masks = sam.masks(sam.encode(views.images, foreground), (clicks + 0.5) / size)
     return masks.logits[masks.row].permute(0, 3, 1, 2), masks.quality
 
