@@ -15,6 +15,8 @@ class Detections:
 
 
 class Detector(Protocol):
+    least_score: float  # the threshold that suits this model: scores differ in scale from one to the next
+
     def detect(
         self, images: torch.Tensor, names: Sequence[str], category: str, least_score: float
     ) -> list[Detections]:

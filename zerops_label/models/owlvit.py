@@ -14,6 +14,8 @@ from zerops_label.models.loading import Checkpoint
 
 
 class OwlVit:
+    least_score = 0.02
+
     def __init__(self, name_or_folder: str, hardware: Hardware) -> None:
         self._hardware = hardware
         checkpoint = Checkpoint(name_or_folder, OwlViTForObjectDetection, kind="an OWL-ViT", types=["owlvit"])

@@ -1,6 +1,7 @@
-"""Finds a model's files: in a folder, in the local cache, or by downloading them once."""
+"""Finds a model's files: on disk, in the local cache, or by downloading them once."""
 
 import hashlib
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -8,28 +9,82 @@ from pathlib import Path
 
 from zerops_label.errors import UsageError
 
-# Safetensors alone: the other weight formats are pickles.
+# Of a whole repository, safetensors alone: the other weight formats are pickles.
 _NEEDED = ["*.json", "*.safetensors", "*.txt", "*.model"]
+_TORCH_SUFFIXES = (".pth", ".pt")
+
+_GLIP_LARGE = "GLIPModel/GLIP/glip_large_model.pth"
+_SHORT_NAMES = {
+    "glip": _GLIP_LARGE,
+    "glip-large": _GLIP_LARGE,
+    "glip-tiny": "GLIPModel/GLIP/glip_tiny_model_o365_goldg_cc_sbu.pth",
+}
 
 
 @dataclass(frozen=True)
 class ModelFiles:
     folder: Path
-    revision: str  # the hub's commit, or a hash of a folder's weights
+    revision: str  # the hub's commit, or a hash of local weights
+    file: Path | None = None  # of a model that is a single PyTorch file
+
+
+def local_model(name: str) -> Path | None:
+    """The file or folder that a name means, if any. `glip` is the hub's even beside a folder of that name."""
+    path = Path(name).expanduser()
+    return path.resolve() if name and name.lower() not in _SHORT_NAMES and path.exists() else None
 
 
 @cache
-def fetch_model(name_or_folder: str) -> ModelFiles:
+def fetch_model(name: str) -> ModelFiles:
     """A model that is already on this machine costs no network call."""
-    folder = Path(name_or_folder).expanduser()
-    is_local = folder.is_dir()
-    if not is_local:
-        folder = _snapshot(name_or_folder)
+    local = local_model(name)
+    if local and local.is_file():
+        # By the name as given: a link into the hub's cache leads to a file with no suffix.
+        if Path(name).suffix.lower() not in _TORCH_SUFFIXES and local.suffix:
+            raise UsageError(f"The model {name} should be a folder, or a .pth or .pt file.")
+        return ModelFiles(local.parent, _hash_weights([local]), local)
+    hub_name = _SHORT_NAMES.get(name.lower(), name)
+    if not local and hub_name.lower().endswith(_TORCH_SUFFIXES):
+        return _hub_weights(hub_name)
+    folder = local or _snapshot(name)
     if not _holds_model(folder):
+        raise UsageError(f"The model {name} needs a config.json and weights in a .safetensors file.")
+    revision = _hash_weights(sorted(folder.glob("*.safetensors"))) if local else folder.name
+    return ModelFiles(folder.resolve(), revision)
+
+
+def fetch_file(repository: str, file: str, advice: str) -> Path:
+    """One file of a hub repository. `advice` says what to do with a copy got in another way."""
+    from huggingface_hub import hf_hub_download
+
+    with suppress(OSError, ValueError):
+        return Path(hf_hub_download(repository, file, local_files_only=True))
+    try:
+        return Path(hf_hub_download(repository, file))
+    except Exception as error:
         raise UsageError(
-            f"The model {name_or_folder} needs a config.json and weights in a .safetensors file."
-        )
-    return ModelFiles(folder.resolve(), _hash_weights(folder) if is_local else folder.name)
+            f"{file} could not be downloaded from Hugging Face: {_cause(error)}\n"
+            f"Get it from https://huggingface.co/{repository}/blob/main/{file} and {advice}."
+        ) from error
+
+
+def _hub_weights(name: str) -> ModelFiles:
+    """For `owner/repository/file.pth`."""
+    owner, *rest = name.split("/", 2)
+    if len(rest) < 2 or not owner[:1].isalnum() or Path(owner).is_dir():
+        raise UsageError(f"The model file {name} is missing.")
+    repository, file = f"{owner}/{rest[0]}", rest[1]
+    advice = f"give its path in place of the name, as in --detector ./{Path(file).name}"
+    try:
+        path = fetch_file(repository, file, advice)
+    except UsageError as error:
+        if repository == "GLIPModel/GLIP":
+            raise UsageError(
+                f"{error} GLIP's weights are listed at https://github.com/microsoft/GLIP."
+            ) from error
+        raise UsageError(f"The model file {name} is missing here, and {error}") from error
+    # One commit holds several models.
+    return ModelFiles(path.parent, f"{path.parents[file.count('/')].name}:{file}", path)
 
 
 def _snapshot(name: str) -> Path:
@@ -42,19 +97,26 @@ def _snapshot(name: str) -> Path:
     try:
         return Path(snapshot_download(name, allow_patterns=_NEEDED))
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0]
         raise UsageError(
-            f"The model {name} is not a folder, and could not be downloaded from Hugging Face: {cause}"
+            f"The model {name} is not a folder, and could not be downloaded from Hugging Face: "
+            f"{_cause(error)}"
         ) from error
+
+
+def _cause(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
 
 
 def _holds_model(folder: Path) -> bool:
     return (folder / "config.json").is_file() and any(folder.glob("*.safetensors"))
 
 
-def _hash_weights(folder: Path) -> str:
+def _hash_weights(paths: Iterable[Path]) -> str:
     digest = hashlib.sha256()
-    for path in sorted(folder.glob("*.safetensors")):
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
+    for path in paths:
+        try:
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        except OSError as error:
+            raise UsageError(f"{path} cannot be read: {error.strerror}.") from error
     return digest.hexdigest()[:40]
