@@ -39,7 +39,7 @@ def test_a_folders_revision_follows_its_weights(folder, tmp_path):
         == fetch_model(str(same)).revision
         != fetch_model(str(other)).revision
     )
-    with pytest.raises(UsageError, match=r"other cannot be loaded as a SAM 2\.1: its weights lack"):
+    with pytest.raises(UsageError, match=r"other cannot be loaded as a SAM: its weights lack"):
         load(other)
 
 

@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from zerops_label.models.hardware import in_pieces
+
 # Not cuDNN's: it spends a tenth of a second planning for each new size, and every shape has its own.
 _FUSED_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
@@ -24,8 +26,25 @@ def attend(
     if not prefers_plain_products(queries.device, queries.dtype):
         with sdpa_kernel(_FUSED_KERNELS):
             return F.scaled_dot_product_attention(queries, keys, values, attn_mask=bias, scale=scale)
-    scores = (queries * scale) @ keys.transpose(2, 3)
-    return (scores if bias is None else scores.add_(bias)).softmax(dim=-1) @ values
+    if bias is not None:
+        return ((queries * scale) @ keys.mT).add_(bias).softmax(dim=-1) @ values
+    heads = queries.shape[:2]
+    queries, keys, values = (part.flatten(0, 1)[:, None] for part in (queries * scale, keys, values))
+    mixed = values.new_empty(*queries.shape[:3], values.shape[3])
+    for piece in attention_pieces(queries, keys):
+        mixed[piece] = (queries[piece] @ keys[piece[0]].mT).softmax(dim=-1) @ values[piece[0]]
+    return mixed.view(*heads, *mixed.shape[2:])
+
+
+def attention_pieces(queries: torch.Tensor, keys: torch.Tensor) -> list[tuple[slice, slice, slice]]:
+    """Indices into queries [B, H, Q, D] whose scores are few enough to hold at once."""
+    batch, heads, count, _ = queries.shape
+    scores_a_query = heads * keys.shape[2]
+    return [
+        (some, slice(None), rows)
+        for some in in_pieces(batch, count * scores_a_query, queries.device)
+        for rows in in_pieces(count, scores_a_query, queries.device)
+    ]
 
 
 def attend_by_heads(

@@ -8,6 +8,8 @@ import torch
 from zerops_label.errors import UsageError
 
 _GPU_BYTES_A_VIEW = 400 * 2**20
+# Numbers in one working array: few enough for a processor's cache, or enough to keep a GPU busy.
+_CPU_PIECE, _GPU_PIECE = 2**21, 2**26
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,13 @@ class Hardware:
         """Until the device has done all that it was given."""
         if self.device.type == "cuda":
             torch.cuda.synchronize(self.device)
+
+
+def in_pieces(count: int, numbers_each: int, device: torch.device) -> list[slice]:
+    """Cuts `count` items into even runs that suit the device, of at least one item each."""
+    most = max(1, (_CPU_PIECE if device.type == "cpu" else _GPU_PIECE) // numbers_each)
+    pieces = -(-count // most)
+    return [slice(count * piece // pieces, count * (piece + 1) // pieces) for piece in range(pieces)]
 
 
 def choose_hardware(device: str | None = None) -> Hardware:

@@ -1,7 +1,8 @@
 """Builds a transformers model from its files, or says why it cannot."""
 
 import json
-from collections.abc import Collection, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,23 +16,17 @@ from zerops_label.models.hardware import Hardware
 from zerops_label.models.weights import fetch_model
 
 
-class Checkpoint:
+class LazyModel(ABC):
     """A model whose modules are filled one at a time, so that only those in use take memory.
 
     `from_pretrained` maps the whole file and casts all of it, which for SigLIP 2 is more than a gigabyte
     that naming never reads.
     """
 
-    def __init__(self, name_or_folder: str, model_class: Any, *, kind: str, types: Collection[str]) -> None:
-        self.folder = fetch_model(name_or_folder).folder
-        self._described = f"{name_or_folder} cannot be loaded as {kind}"
-        with self.explaining_errors():
-            config = json.loads((self.folder / "config.json").read_bytes())
-            if (model_type := config.pop("model_type", None)) not in types:
-                raise ValueError(f"its type is {model_type!r}")
-            self._files = {key: path for path in self.folder.glob("*.safetensors") for key in _keys(path)}
-            with torch.device("meta"), _quiet():
-                self.model = model_class(model_class.config_class.from_dict(config)).eval()
+    model: Any  # on the meta device until it is filled
+
+    def __init__(self, name: str, *, kind: str) -> None:
+        self._described = f"{name} cannot be loaded as {kind}"
 
     def fill(self, path: str, hardware: Hardware) -> Any:
         """The module at a dotted path, or the whole model for "", with its weights."""
@@ -45,6 +40,42 @@ class Checkpoint:
             module.load_state_dict(weights, assign=True)
         return module.requires_grad_(False)
 
+    def read(self, key: str) -> torch.Tensor:
+        """A view of the file: only the rows that are touched are read, and they are let go with it."""
+        if (weight := self._find(key)) is None:
+            raise UsageError(f"{self._described}: its weights lack {key}.")
+        return weight
+
+    @abstractmethod
+    def _find(self, key: str) -> torch.Tensor | None: ...
+
+    @contextmanager
+    def explaining_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except UsageError:
+            raise
+        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+            raise UsageError(f"{self._described}: {error}") from error
+
+
+class Checkpoint(LazyModel):
+    """A folder in transformers' own layout."""
+
+    def __init__(self, name_or_folder: str, model_class: Any, *, kind: str, types: Collection[str]) -> None:
+        """`model_class` is one class, or a mapping that gives the class of each type."""
+        super().__init__(name_or_folder, kind=kind)
+        self.folder = fetch_model(name_or_folder).folder
+        with self.explaining_errors():
+            config = json.loads((self.folder / "config.json").read_bytes())
+            if (model_type := config.pop("model_type", None)) not in types:
+                raise ValueError(f"its type is {model_type!r}")
+            if isinstance(model_class, Mapping):
+                model_class = model_class[model_type]
+            self._files = {key: path for path in self.folder.glob("*.safetensors") for key in _keys(path)}
+            with torch.device("meta"), _quiet():
+                self.model = model_class(model_class.config_class.from_dict(config)).eval()
+
     def load_whole(self, hardware: Hardware) -> Any:
         """For a small model whose weights transformers renames as it loads them."""
         with self.explaining_errors(), _quiet():
@@ -55,21 +86,11 @@ class Checkpoint:
             raise UsageError(f"{self._described}: its weights lack {min(missing)}.")
         return model.to(hardware.device).requires_grad_(False)
 
-    def read(self, key: str) -> torch.Tensor:
-        """A view of the file: only the rows that are touched are read, and they are let go with it."""
+    def _find(self, key: str) -> torch.Tensor | None:
         if key not in self._files:
-            raise UsageError(f"{self._described}: its weights lack {key}.")
+            return None
         with safe_open(self._files[key], "pt") as file:
             return file.get_tensor(key)
-
-    @contextmanager
-    def explaining_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except UsageError:
-            raise
-        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-            raise UsageError(f"{self._described}: {error}") from error
 
 
 def _keys(path: Path) -> list[str]:
