@@ -5,8 +5,8 @@ import torch.nn.functional as F
 from transformers import AutoTokenizer, OwlViTForObjectDetection, OwlViTProcessor, SiglipModel
 
 from zerops_label import NamingSettings
+from zerops_label.models.detectors import load_detector
 from zerops_label.models.hardware import Hardware
-from zerops_label.models.owlvit import OwlVit
 from zerops_label.models.siglip import Siglip
 from zerops_label.models.weights import fetch_model
 
@@ -32,7 +32,7 @@ def test_siglip_features_are_the_stock_ones(chair_views):
 
 def test_owlvit_boxes_are_the_stock_ones(chair_views):
     image, names = chair_views(768).images[:1], ["chair", "chair leg"]
-    [found] = OwlVit(OWL, FLOAT32).detect(image, names, "chair", 0.02)
+    [found] = load_detector(OWL, FLOAT32).detect(image, names, "chair", 0.02)
 
     processor = OwlViTProcessor.from_pretrained(fetch_model(OWL).folder)
     stock = OwlViTForObjectDetection.from_pretrained(fetch_model(OWL).folder)

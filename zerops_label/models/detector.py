@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 import torch
+from torchvision.ops import box_convert
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,10 @@ class Detections:
     name: torch.Tensor  # [K] int64, index into the names asked for
     score: torch.Tensor  # [K] float32
 
+    @classmethod
+    def joined(cls, several: Sequence[Self]) -> Self:
+        return cls(*map(torch.cat, zip(*((one.boxes, one.name, one.score) for one in several), strict=True)))
+
 
 class Detector(Protocol):
     least_score: float  # the threshold that suits this model: scores differ in scale from one to the next
@@ -20,5 +25,17 @@ class Detector(Protocol):
     def detect(
         self, images: torch.Tensor, names: Sequence[str], category: str, least_score: float
     ) -> list[Detections]:
-        """images: [B, 3, size, size] in 0..1. One entry for each image."""
+        """images: [B, 3, size, size], RGB in 0..1. One entry for each image."""
         ...
+
+
+def best_names(
+    boxes: torch.Tensor, scores: torch.Tensor, least_score: float, first_name: int = 0
+) -> list[Detections]:
+    """Each box under its likeliest name. boxes: [B, K, 4] (centre, extent) in 0..1; scores: [B, K, N]."""
+    corners = box_convert(boxes, "cxcywh", "xyxy").clamp(0, 1)
+    score, name = scores.max(dim=-1)
+    return [
+        Detections(corners[view, kept], name[view, kept] + first_name, score[view, kept])
+        for view, kept in enumerate(score > least_score)
+    ]

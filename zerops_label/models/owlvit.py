@@ -1,35 +1,37 @@
-"""OWL-ViT as a box detector."""
+"""OWL-ViT and OWLv2 as box detectors. Each name is encoded once, and the pictures without the names."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
 import torch.nn.functional as F
-from transformers import AutoTokenizer, OwlViTForObjectDetection
+from transformers import AutoTokenizer
 from transformers.utils.constants import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
-from zerops_label.models.detector import Detections
+from zerops_label.models.detector import Detections, best_names
 from zerops_label.models.hardware import Hardware
-from zerops_label.models.loading import Checkpoint
+from zerops_label.models.zero_shot import open_detector
+
+_LEAST_SCORES = {"owlvit": 0.02, "owlv2": 0.1}
 
 
 class OwlVit:
-    least_score = 0.02
-
-    def __init__(self, name_or_folder: str, hardware: Hardware) -> None:
+    def __init__(self, name: str, hardware: Hardware) -> None:
+        checkpoint = open_detector(name)
         self._hardware = hardware
-        checkpoint = Checkpoint(name_or_folder, OwlViTForObjectDetection, kind="an OWL-ViT", types=["owlvit"])
         # The heads stay in float32: bfloat16 cannot place a box to within a pixel.
         self._model = model = checkpoint.fill("", replace(hardware, dtype=torch.float32))
+        self._clip = clip = model.get_submodule(model.config.model_type)
+        self.least_score = _LEAST_SCORES[model.config.model_type]
         # Buffers that follow from the configuration are not in the file.
-        for embeddings in (model.owlvit.vision_model.embeddings, model.owlvit.text_model.embeddings):
+        for embeddings in (clip.vision_model.embeddings, clip.text_model.embeddings):
             embeddings.position_ids = torch.arange(embeddings.position_ids.shape[1], device=hardware.device)[
                 None
             ]
         model.box_bias = model.compute_box_bias(model.num_patches_height, model.num_patches_width).to(
             hardware.device
         )
-        model.owlvit.vision_model.to(hardware.dtype)
+        clip.vision_model.to(hardware.dtype)
         with checkpoint.explaining_errors():
             self._tokenizer = AutoTokenizer.from_pretrained(checkpoint.folder)
         self._queries: dict[str, torch.Tensor] = {}
@@ -42,27 +44,19 @@ class OwlVit:
         size = model.config.vision_config.image_size
         mean, std = images.new_tensor([OPENAI_CLIP_MEAN, OPENAI_CLIP_STD])[..., None, None]
         pixels = (F.interpolate(images, (size, size), mode="bilinear") - mean) / std
-        vision = model.owlvit.vision_model
+        vision = self._clip.vision_model
         tokens = vision.post_layernorm(vision(pixels.to(self._hardware.dtype)).last_hidden_state).float()
         patches = model.layer_norm(tokens[:, 1:] * tokens[:, :1])
 
         # Bare names: adding the category draws the boxes to the whole object.
         queries = torch.stack([self._query(name) for name in names])
-        score, name = (
-            model.class_predictor(patches, queries.expand(len(images), -1, -1))[0].sigmoid().max(dim=-1)
-        )
-        centre, extent = model.box_predictor(
-            patches, patches.unflatten(1, (model.num_patches_height, -1))
-        ).split(2, -1)
-        boxes = torch.cat([centre - extent / 2, centre + extent / 2], dim=-1).clamp(0, 1)
-        return [
-            Detections(boxes[view, kept], name[view, kept], score[view, kept])
-            for view, kept in enumerate(score > least_score)
-        ]
+        scores = model.class_predictor(patches, queries.expand(len(images), -1, -1))[0].sigmoid()
+        boxes = model.box_predictor(patches, patches.unflatten(1, (model.num_patches_height, -1)))
+        return best_names(boxes, scores, least_score)
 
     def _query(self, text: str) -> torch.Tensor:
         if text not in self._queries:
             tokens = self._tokenizer(text, truncation=True, max_length=16, return_tensors="pt")
-            pooled = self._model.owlvit.text_model(**tokens.to(self._hardware.device)).pooler_output
-            self._queries[text] = self._model.owlvit.text_projection(pooled[0])
+            pooled = self._clip.text_model(**tokens.to(self._hardware.device)).pooler_output
+            self._queries[text] = self._clip.text_projection(pooled[0])
         return self._queries[text]

@@ -1,0 +1,34 @@
+"""Opens the files of any of transformers' zero-shot detectors."""
+
+import json
+
+import transformers
+from transformers.models.auto.modeling_auto import MODEL_FOR_ZERO_SHOT_OBJECT_DETECTION_MAPPING_NAMES
+
+from zerops_label.errors import UsageError
+from zerops_label.models.loading import Checkpoint
+from zerops_label.models.weights import fetch_model
+
+_CLASSES = MODEL_FOR_ZERO_SHOT_OBJECT_DETECTION_MAPPING_NAMES
+
+
+def detector_type(name: str) -> str:
+    config = fetch_model(name).folder / "config.json"
+    try:
+        model_type = str(json.loads(config.read_bytes())["model_type"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UsageError(f"The config.json of {name} is damaged, or has no model_type.") from error
+    if model_type not in _CLASSES:
+        raise UsageError(
+            f"{name} is no zero-shot detector: its type is {model_type!r}. "
+            f"A detector is glip, glip-tiny, a GLIP .pth file, or a model of type {', '.join(_CLASSES)}."
+        )
+    return model_type
+
+
+def open_detector(name: str) -> Checkpoint:
+    model_class = getattr(transformers, _CLASSES[detector_type(name)])
+    try:
+        return Checkpoint(name, model_class, kind="a detector", types=_CLASSES)
+    except ImportError as error:
+        raise UsageError(f"{name} needs a package that is not installed: {str(error).strip()}") from error
