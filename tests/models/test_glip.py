@@ -9,6 +9,7 @@ import pytest
 import torch
 from torchvision.ops import deform_conv2d
 
+from tests.commands import call
 from zerops_label import UsageError
 from zerops_label.models.captions import write_captions
 from zerops_label.models.detector import Detections
@@ -17,6 +18,7 @@ from zerops_label.models.glip.checkpoint import build_network
 from zerops_label.models.glip.deformable import deform_conv
 from zerops_label.models.glip.detector import MOST_TOKENS, Glip, load_tokenizer, prepare_pixels
 from zerops_label.models.hardware import Hardware, choose_hardware
+from zerops_label.runs import RunFolder
 
 REFERENCE = Path(__file__).resolve().parents[3] / "shared" / "glip"
 CPU = torch.device("cpu")
@@ -192,3 +194,16 @@ def test_a_vocabulary_beside_the_checkpoint_is_used(tmp_path):
     assert caption.tokens.tolist() == [2, 6, 5, 1, 5, 3]
     with pytest.raises(UsageError, match=r"vocab\.txt has 7 words"):
         load_tokenizer(tmp_path, 30522)
+
+
+def test_run_names_parts_with_a_checkpoint_file_in_the_actors(official_file, tmp_path):
+    ball = np.random.default_rng(0).normal(size=(1000, 3))
+    ball /= np.linalg.norm(ball, axis=1, keepdims=True)
+    np.save(tmp_path / "snowman.npy", np.concatenate([ball, 0.6 * ball + [0, 1.5, 0]]))
+    options = ["--parts", "head,body,Crème brûlée", "--detector", official_file]
+    call("run", tmp_path / "snowman.npy", "--out", tmp_path / "run", *options)
+    run = RunFolder.open(tmp_path / "run")
+    [entry] = run.done()
+    assert run.settings.naming.model == str(official_file)
+    # Seeded weights know no part, but some of their boxes pass the checks and vote.
+    assert run.load_naming(entry).part_name.max() >= 0
