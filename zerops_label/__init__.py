@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from zerops_label.errors import ShapeError, UsageError
-from zerops_label.settings import ExampleSettings, NamingSettings, SegmentSettings, Settings
+from zerops_label.settings import ExampleSettings, NamingSettings, SegmentSettings, Settings, preset_settings
 
 if TYPE_CHECKING:
     from zerops_label.datasets.torch_dataset import PartDataset
@@ -21,6 +21,7 @@ __all__ = [
     "Settings",
     "ShapeError",
     "UsageError",
+    "preset_settings",
 ]
 
 # Imported on first use: torch takes seconds, and an actor sets its thread counts before NumPy loads.

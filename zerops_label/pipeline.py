@@ -21,6 +21,8 @@ from zerops_label.naming.namer import Namer, PartsInView
 from zerops_label.naming.pictures import Pictures
 from zerops_label.naming.routes import load_namer
 from zerops_label.segment.fast import find_parts, propose
+from zerops_label.segment.paper.method import segment_as_published
+from zerops_label.segment.parts import Parts
 from zerops_label.settings import DEFAULT_CATEGORY, Settings
 from zerops_label.shapes.graph import SuperpointGraph, build_graph
 from zerops_label.shapes.sampling import sample_shape
@@ -30,6 +32,9 @@ from zerops_label.shapes.surface import Surface, fit_surface
 from zerops_label.shapes.transfer import input_superpoints, without_empty_parts
 from zerops_label.timing import StageTimer
 from zerops_label.views.cameras import camera_directions, fit_cameras, view_directions
+from zerops_label.views.cube import cube_cameras
+from zerops_label.views.discs import pytorch3d_discs
+from zerops_label.views.flat import render_flat
 from zerops_label.views.render import Views, render
 
 
@@ -49,14 +54,11 @@ class Pipeline:
             sample = sample_shape(shape, settings.points, settings.up)
             surface = fit_surface(sample.points, sample.colours, threads)
             superpoint = find_superpoints(surface, settings.superpoints)
-            graph = build_graph(surface, superpoint)
         with self.timer.stage("render"):
-            cameras = fit_cameras(self._tensor(surface.points), view_directions(settings.views))
+            cameras = self._cameras(surface)
             views = self._render(surface, cameras)
         with self.timer.stage("group"):
-            at_once = self.hardware.views_at_once
-            proposals = propose(self._sam, views, self._tensor(superpoint).long(), graph, settings, at_once)
-            parts = find_parts(proposals, graph, camera_directions(cameras), settings)
+            superpoint, parts = self._group(surface, superpoint, cameras, views)
         with self.timer.stage("transfer"):
             input_superpoint = input_superpoints(
                 shape, sample, surface, superpoint, parts.superpoint_part, threads
@@ -104,7 +106,7 @@ class Pipeline:
             else:
                 features = self._namer.describe(in_view).half().cpu().numpy()
             votes = self._namer.vote(in_view, self._tensor(features).float(), parts, category)
-            name, vote = (result.cpu().numpy() for result in choose_names(votes))
+            name, vote = (result.cpu().numpy() for result in choose_names(votes, naming.cnvp))
         confidence = np.where(name >= 0, np.sqrt(score * vote), score)
         return Naming(tuple(parts), name.astype(np.int16), confidence, features, features_key)
 
@@ -136,6 +138,23 @@ class Pipeline:
             zero_shot = replace(zero_shot, names=tuple(parts))
             return transfer(segmentation, graph, examples, match(traits, examples), zero_shot)
 
+    def _cameras(self, surface: Surface) -> torch.Tensor:
+        if self.settings.segment.method == "paper":
+            return cube_cameras().to(self.hardware.device)
+        return fit_cameras(self._tensor(surface.points), view_directions(self.settings.segment.views))
+
+    def _group(
+        self, surface: Surface, superpoint: np.ndarray, cameras: torch.Tensor, views: Views
+    ) -> tuple[np.ndarray, Parts]:
+        """The superpoints, which the paper's method cuts further, and their parts."""
+        settings, at_once = self.settings.segment, self.hardware.views_at_once
+        if settings.method == "paper":
+            return segment_as_published(self._sam, views, surface, superpoint, settings)
+        with self.timer.stage("prepare"):
+            graph = build_graph(surface, superpoint)
+        proposals = propose(self._sam, views, self._tensor(superpoint).long(), graph, settings, at_once)
+        return superpoint, find_parts(proposals, graph, camera_directions(cameras), settings)
+
     def _describe(self, segmentation: Segmentation) -> tuple[SuperpointGraph, Traits]:
         surface, views = self._pictures(segmentation).every()
         self._latest = segmentation, surface, views
@@ -147,7 +166,10 @@ class Pipeline:
         return Pictures(segmentation, self.settings.naming.views, self.hardware.device, self._render, drawn)
 
     def _render(self, surface: Surface, cameras: torch.Tensor) -> Views:
-        return render(surface, cameras, self.settings.segment.image_size, self.hardware.views_at_once)
+        settings = self.settings.segment
+        draw = render if settings.shading else render_flat
+        discs = pytorch3d_discs() if settings.renderer == "pytorch3d" else None
+        return draw(surface, cameras, settings.image_size, self.hardware.views_at_once, discs)
 
     def _tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.as_tensor(array, device=self.hardware.device)
@@ -158,7 +180,9 @@ class Pipeline:
             from zerops_label.models.sam import load_sam
 
             settings = self.settings.segment
-            return load_sam(settings.sam, settings.image_size, self.hardware, self.timer)
+            return load_sam(
+                settings.sam, settings.sam_size, self.hardware, self.timer, exact=settings.method == "paper"
+            )
 
     @cached_property
     def _patch_model(self) -> PatchModel:

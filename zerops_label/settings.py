@@ -1,15 +1,19 @@
 """Every setting that changes labels, each with its one default."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from zerops_label.errors import UsageError
 
 UpAxis = Literal["x", "y", "z", "-x", "-y", "-z"]
 Route = Literal["text-image", "detector"]
+Method = Literal["fast", "paper"]
+Renderer = Literal["own", "pytorch3d"]
 DEFAULT_CATEGORY = "Object"
 INDEX_BITS = 17  # that the rasteriser has for a working point
 MOST_POINTS = 1 << INDEX_BITS
+_PAPER_VIEWS, _STOCK_SAM_SIZE = 20, 1024
+_PAPER_ONLY = ("start_views", "extension", "merge_threshold")
 
 
 def _require(name: str, value: object, allowed: range | tuple[object, ...]) -> None:
@@ -23,7 +27,7 @@ def _require(name: str, value: object, allowed: range | tuple[object, ...]) -> N
 
 @dataclass(frozen=True)
 class SegmentSettings:
-    sam: str = "facebook/sam2.1-hiera-tiny"  # hub name or folder
+    sam: str = "facebook/sam2.1-hiera-tiny"  # hub name, folder or file
     up: UpAxis | None = None  # None: what the file's format says, else y
     points: int = 100_000  # the most working points
     superpoints: int = 3000
@@ -34,12 +38,20 @@ class SegmentSettings:
     least_mask_quality: float = 0.1  # SAM's predicted IoU
     least_mask_stability: float = 0.6
     mask_overlap: float = 0.8  # IoU above which two masks of a view are one
+    # The fast method alone:
     agreement: float = 0.5  # IoU, over what both see, at which a group takes a mask
     growth_rounds: int = 3
     least_vote: float = 0.4  # the share of a group's masks that must hold a superpoint
     least_group_score: float = 0.03
     group_overlap: float = 0.8  # IoU above which two groups are one
     part_cost: float = 0.03  # higher gives fewer parts
+    method: Method = "fast"
+    renderer: Renderer = "own"
+    shading: bool = True  # else the points' colours are drawn as they are
+    # The paper's method alone:
+    start_views: int = 8
+    extension: bool = True
+    merge_threshold: float = 0.3  # IoU above which two groups are united
 
     def __post_init__(self) -> None:
         _require("up", self.up, (None, *get_args(UpAxis)))
@@ -48,14 +60,32 @@ class SegmentSettings:
         _require("views", self.views, range(1, 201))
         _require("image_size", self.image_size, range(64, 1025, 32))
         _require("prompts", self.prompts, range(1, 1025))
+        _require("method", self.method, get_args(Method))
+        _require("renderer", self.renderer, get_args(Renderer))
+        _require("start_views", self.start_views, range(1, _PAPER_VIEWS + 1))
+        if not 0 <= self.merge_threshold <= 1:
+            raise UsageError(f"`merge_threshold` is from 0 to 1, not {self.merge_threshold!r}.")
+        if self.method == "paper" and self.views != _PAPER_VIEWS:
+            raise UsageError(f"The paper's method has {_PAPER_VIEWS} `views`, not {self.views}.")
+        for name in _PAPER_ONLY:
+            if self.method != "paper" and getattr(self, name) != getattr(SegmentSettings, name):
+                raise UsageError(f"`{name}` is a setting of the preset paper, and would do nothing here.")
+
+    @property
+    def sam_size(self) -> int:
+        """The side of the pictures as SAM gets them."""
+        return _STOCK_SAM_SIZE if self.method == "paper" else self.image_size
 
 
 @dataclass(frozen=True)
 class NamingSettings:
     route: Route = "text-image"
-    model: str = "google/siglip2-base-patch16-224"  # hub name or folder
+    model: str = "google/siglip2-base-patch16-224"  # hub name, folder or file
     views: int = 6  # of those that the shape was segmented in
-    least_box_score: float = 0.02  # detector route
+    cnvp: bool = True
+    # The detector route alone:
+    least_box_score: float | None = None  # None: what suits the detector
+    weigh_boxes: bool = True  # by score x IoU; else a box is one vote
 
     def __post_init__(self) -> None:
         _require("route", self.route, get_args(Route))
@@ -85,20 +115,54 @@ class Settings:
         detector: str | None = None,
         text_image: str | None = None,
         example_model: str | None = None,
+        renderer: Renderer | None = None,
+        shading: bool | None = None,
+        start_views: int | None = None,
+        extension: bool | None = None,
+        merge_threshold: float | None = None,
+        cnvp: bool | None = None,
     ) -> "Settings":
         """These settings with the options that the user gave; None leaves a setting alone."""
         if detector and text_image:
             raise UsageError("Give a detector or a text-image model to name parts with, not both.")
-        naming = self.naming
+        naming = _with_given(self.naming, cnvp=cnvp)
         if detector:
             naming = replace(naming, route="detector", model=detector)
         if text_image:
             naming = replace(naming, route="text-image", model=text_image)
-        segment = replace(self.segment, sam=sam or self.segment.sam, up=up or self.segment.up)
-        return Settings(segment, naming, replace(self.examples, model=example_model or self.examples.model))
+        segment = _with_given(
+            self.segment,
+            sam=sam,
+            up=up,
+            renderer=renderer,
+            shading=shading,
+            start_views=start_views,
+            extension=extension,
+            merge_threshold=merge_threshold,
+        )
+        return Settings(segment, naming, _with_given(self.examples, model=example_model))
 
 
-PRESETS = {"fast": Settings()}
+def _with_given(settings: Any, **options: object) -> Any:
+    return replace(settings, **{name: value for name, value in options.items() if value not in (None, "")})
+
+
+_PAPER = Settings(
+    SegmentSettings(
+        method="paper",
+        sam="facebook/sam-vit-huge",
+        views=_PAPER_VIEWS,
+        image_size=800,
+        shading=False,
+        prompts=256,
+        # As in SAM's automatic mode, where the overlap is that of the masks' boxes.
+        least_mask_quality=0.88,
+        least_mask_stability=0.95,
+        mask_overlap=0.7,
+    ),
+    NamingSettings(route="detector", model="glip", views=_PAPER_VIEWS, weigh_boxes=False),
+)
+PRESETS = {"fast": Settings(), "paper": _PAPER}
 DEFAULT_PRESET = "fast"
 
 

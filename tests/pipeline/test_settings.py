@@ -1,6 +1,6 @@
 import pytest
 
-from zerops_label import NamingSettings, SegmentSettings, UsageError
+from zerops_label import NamingSettings, SegmentSettings, UsageError, preset_settings
 
 
 @pytest.mark.parametrize(
@@ -12,6 +12,11 @@ from zerops_label import NamingSettings, SegmentSettings, UsageError
         {"views": 0},
         {"prompts": 0},
         {"up": "w"},
+        {"renderer": "opengl"},
+        {"views": 14, "method": "paper"},
+        {"start_views": 21, "method": "paper", "views": 20},
+        {"merge_threshold": float("nan"), "method": "paper", "views": 20},
+        {"extension": False},
     ],
 )
 def test_a_setting_out_of_range_is_named(wrong):
@@ -22,3 +27,12 @@ def test_a_setting_out_of_range_is_named(wrong):
 def test_an_unknown_route_is_refused():
     with pytest.raises(UsageError, match="route"):
         NamingSettings(route="guess")
+
+
+@pytest.mark.parametrize(
+    "option", [{"start_views": 1}, {"merge_threshold": 0}, {"extension": False}, {"cnvp": False}]
+)
+def test_an_ablation_changes_one_setting_of_the_paper(option):
+    paper = preset_settings("paper")
+    before, after = (vars(each.segment) | vars(each.naming) for each in (paper, paper.with_options(**option)))
+    assert dict(after.items() - before.items()) == option

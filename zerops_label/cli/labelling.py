@@ -9,12 +9,13 @@ from typer import Argument, Option
 from zerops_label.cli.printing import command_line, say
 from zerops_label.cli.reading import RunPath, report
 from zerops_label.errors import UsageError
-from zerops_label.settings import DEFAULT_CATEGORY, DEFAULT_PRESET, PRESETS, UpAxis
+from zerops_label.settings import DEFAULT_CATEGORY, DEFAULT_PRESET, PRESETS, Renderer, UpAxis
 
 if TYPE_CHECKING:
     from zerops_label.runs.categories import PartOptions
 
 _MODEL = "a hub name or a folder"
+_PAPER = "The paper's ablations"
 
 Parts = Annotated[str | None, Option(metavar="A,B,C", help="Part names, for every category.")]
 PartsFile = Annotated[
@@ -23,7 +24,10 @@ PartsFile = Annotated[
         metavar="FILE", help="JSON with the part names of each category, which is a shape's first folder."
     ),
 ]
-Detector = Annotated[str | None, Option(metavar="MODEL", help=f"Name parts with this detector: {_MODEL}.")]
+Detector = Annotated[
+    str | None,
+    Option(metavar="MODEL", help=f"Name parts with this detector: glip, glip-tiny, a .pth file, {_MODEL}."),
+]
 TextImage = Annotated[
     str | None, Option(metavar="MODEL", help=f"Name parts with this text-image model: {_MODEL}.")
 ]
@@ -34,6 +38,10 @@ Examples = Annotated[
 NoExamples = Annotated[bool, Option("--no-examples", help="Go back to naming with no examples or reviews.")]
 ExampleModel = Annotated[
     str | None, Option(metavar="MODEL", help=f"The DINOv2 that matches shapes with examples: {_MODEL}.")
+]
+Cnvp = Annotated[
+    bool | None,
+    Option("--cnvp/--no-cnvp", help="Penalise each name's lesser votes.", rich_help_panel=_PAPER),
 ]
 Device = Annotated[
     str | None, Option(metavar="NAME", help="cpu, cuda or cuda:N.", show_default="every GPU, else cpu")
@@ -86,14 +94,39 @@ def run(
     preset: Annotated[
         str | None, Option(metavar="NAME", help=f"One of: {', '.join(PRESETS)}.", show_default=DEFAULT_PRESET)
     ] = None,
-    sam: Annotated[str | None, Option(metavar="MODEL", help=f"The SAM 2.1 model: {_MODEL}.")] = None,
+    sam: Annotated[
+        str | None, Option(metavar="MODEL", help=f"The SAM 1 or 2.1: a .pth file, {_MODEL}.")
+    ] = None,
     detector: Detector = None,
     text_image: TextImage = None,
     example_model: ExampleModel = None,
     up: Annotated[
         str | None, Option(metavar="AXIS", help="x, y, z, -x, -y or -z.", show_default="the format's, else y")
     ] = None,
+    renderer: Annotated[
+        str | None, Option(metavar="NAME", help="own, or pytorch3d if it is installed.", show_default="own")
+    ] = None,
+    shading: Annotated[
+        bool | None,
+        Option(
+            "--shading/--no-shading",
+            help="Light the views, or draw the points' colours as they are.",
+            show_default="the preset's",
+        ),
+    ] = None,
     device: Device = None,
+    start_views: Annotated[
+        int | None, Option(metavar="N", help="From 1 to 20.", show_default="8", rich_help_panel=_PAPER)
+    ] = None,
+    extension: Annotated[
+        bool | None,
+        Option("--extension/--no-extension", help="Grow groups from view to view.", rich_help_panel=_PAPER),
+    ] = None,
+    merge_threshold: Annotated[
+        float | None,
+        Option(metavar="IOU", help="Unite groups above it.", show_default="0.3", rich_help_panel=_PAPER),
+    ] = None,
+    cnvp: Cnvp = None,
 ) -> None:
     """Label shapes. The same command again does only what is missing."""
     from zerops_label.cli.work import carry_out
@@ -101,8 +134,20 @@ def run(
     from zerops_label.runs.recipes import SettingOptions
     from zerops_label.runs.teaching import ExampleOptions
 
-    axis = cast(UpAxis | None, up and up.lower())
-    settings = SettingOptions(preset, sam, axis, detector, text_image, example_model)
+    settings = SettingOptions(
+        preset=preset,
+        sam=sam,
+        up=cast(UpAxis | None, up and up.lower()),
+        detector=detector,
+        text_image=text_image,
+        example_model=example_model,
+        renderer=cast(Renderer | None, renderer and renderer.lower()),
+        shading=shading,
+        start_views=start_views,
+        extension=extension,
+        merge_threshold=merge_threshold,
+        cnvp=cnvp,
+    )
     teachers = ExampleOptions(examples, no_examples)
     plan = plan_run(out, shapes, _part_options(parts, parts_file, category), settings, limit, teachers)
     _finish(carry_out(plan, out, device=device, shards=shards, address=address), out)
@@ -118,6 +163,7 @@ def rename(
     text_image: TextImage = None,
     example_model: ExampleModel = None,
     device: Device = None,
+    cnvp: Cnvp = None,
 ) -> None:
     """Name a run's parts afresh, learning from its reviews, with no segmenting and no input files."""
     from zerops_label.cli.work import carry_out
@@ -125,7 +171,9 @@ def rename(
     from zerops_label.runs.recipes import SettingOptions
     from zerops_label.runs.teaching import ExampleOptions
 
-    settings = SettingOptions(detector=detector, text_image=text_image, example_model=example_model)
+    settings = SettingOptions(
+        detector=detector, text_image=text_image, example_model=example_model, cnvp=cnvp
+    )
     plan = plan_rename(run, _part_options(parts, parts_file), settings, ExampleOptions(examples, no_examples))
     _finish(carry_out(plan, run, device=device), run)
 

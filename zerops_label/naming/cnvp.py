@@ -9,7 +9,7 @@ def penalise(votes: torch.Tensor) -> torch.Tensor:
     return torch.where(votes == highest, votes, torch.where(votes >= highest / 2, votes / 2, 0))
 
 
-def choose_names(votes: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def choose_names(votes: torch.Tensor, cnvp: bool = True) -> tuple[torch.Tensor, torch.Tensor]:
     """Each part's name [P], -1 for none, and the vote that won it [P]."""
-    vote, name = penalise(votes).max(dim=0)
+    vote, name = (penalise(votes) if cnvp else votes).max(dim=0)
     return torch.where(vote > 0, name, -1), vote

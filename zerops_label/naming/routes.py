@@ -7,10 +7,10 @@ from zerops_label.settings import NamingSettings
 
 def load_namer(settings: NamingSettings, hardware: Hardware) -> Namer:
     if settings.route == "detector":
-        from zerops_label.models.owlvit import OwlVit
+        from zerops_label.models.detectors import load_detector
         from zerops_label.naming.boxes import BoxNamer
 
-        return BoxNamer(OwlVit(settings.model, hardware), settings.least_box_score, hardware.views_at_once)
+        return BoxNamer(load_detector(settings.model, hardware), settings, hardware.views_at_once)
 
     from zerops_label.models.siglip import Siglip
     from zerops_label.naming.text_image import TextImageNamer

@@ -86,7 +86,7 @@ def plan_run(
     manifest, notes = _with_naming(taught, Recipe.of(settings.naming), parts, given)
     notes = _input_notes(tracked, earlier) + notes
     if begun and options.applied_to(None) != settings:
-        notes.append(f"Keeping the run's settings: {recipes.unusual_settings(manifest)}.")
+        notes.append(f"Keeping the run's settings: {recipes.unusual_settings(settings)}.")
 
     wanted = {entry.id for entry in _pilot(given, limit)}
     if limit is None:  # other shapes of the run share their categories' part names

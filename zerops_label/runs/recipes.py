@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from zerops_label.errors import UsageError
-from zerops_label.models.weights import fetch_model
-from zerops_label.runs.manifest import MODEL_FIELDS, Manifest, Recipe
-from zerops_label.settings import DEFAULT_PRESET, Settings, UpAxis, preset_settings
+from zerops_label.models.weights import fetch_model, local_model
+from zerops_label.runs.manifest import MODEL_FIELDS, Recipe
+from zerops_label.settings import DEFAULT_PRESET, Renderer, Settings, UpAxis, preset_settings
+
+_MODEL_OPTIONS = ("sam", "detector", "text_image", "example_model")
 
 
 @dataclass(frozen=True)
@@ -20,22 +22,24 @@ class SettingOptions:
     detector: str | None = None
     text_image: str | None = None
     example_model: str | None = None
+    renderer: Renderer | None = None
+    shading: bool | None = None
+    start_views: int | None = None
+    extension: bool | None = None
+    merge_threshold: float | None = None
+    cnvp: bool | None = None
 
     def applied_to(self, earlier: Settings | None) -> Settings:
         """An option left out keeps the run's setting, so that forgetting it changes nothing."""
         base = earlier if earlier and not self.preset else preset_settings(self.preset or DEFAULT_PRESET)
-        return base.with_options(
-            sam=_anchored(self.sam),
-            up=self.up,
-            detector=_anchored(self.detector),
-            text_image=_anchored(self.text_image),
-            example_model=_anchored(self.example_model),
-        )
+        options = {name: value for name, value in vars(self).items() if name != "preset"}
+        options.update({name: _anchored(options[name]) for name in _MODEL_OPTIONS})
+        return base.with_options(**options)
 
 
 def _anchored(model: str | None) -> str | None:
     """Actors and later commands have other working folders."""
-    return str(Path(model).expanduser().resolve()) if model and Path(model).expanduser().is_dir() else model
+    return model and str(local_model(model) or model)
 
 
 def model_of(recipe: Recipe) -> str:
@@ -43,9 +47,9 @@ def model_of(recipe: Recipe) -> str:
 
 
 def following(recipe: Recipe, earlier: Recipe) -> Recipe:
-    """The recipe with the earlier revision, if it is sure to be the same: weights in a folder can change."""
+    """The recipe with the earlier revision, if it is sure to be the same: weights on disk can change."""
     model = model_of(recipe)
-    unchanged = model == model_of(earlier) and not Path(model).is_dir()
+    unchanged = model == model_of(earlier) and not local_model(model)
     return replace(recipe, revision=earlier.revision if unchanged else None)
 
 
@@ -65,19 +69,16 @@ def differences(earlier: Recipe, recipe: Recipe) -> str:
     )
 
 
-def unusual_settings(manifest: Manifest) -> str:
-    """The settings that are not the defaults, in words."""
-    usual = Manifest()
-    return ", ".join(
+def unusual_settings(settings: Settings) -> str:
+    """The preset and the settings that are not the defaults, in words."""
+    preset = settings.segment.method
+    changes = [
         f"{name} = {_shown(value)}"
-        for recipe, default in (
-            (manifest.segment, usual.segment),
-            (manifest.naming, usual.naming),
-            (manifest.teaching.recipe, usual.teaching.recipe),
-        )
-        for name, value in recipe.settings.items()
-        if value != default.settings.get(name)
-    )
+        for step, usual in vars(preset_settings(preset)).items()
+        for name, value in vars(getattr(settings, step)).items()
+        if value != getattr(usual, name)
+    ]
+    return ", ".join(changes if preset == DEFAULT_PRESET else [f"preset = {preset}", *changes])
 
 
 def refuse_to_mix(earlier: Recipe, recipe: Recipe, run: Path) -> None:

@@ -8,6 +8,7 @@ import torch
 from zerops_label.models.masks import MaskModel
 from zerops_label.segment.prompts import superpoint_places
 from zerops_label.segment.proposals import lift
+from zerops_label.shapes.farthest import farthest_points, most_central
 from zerops_label.shapes.superpoints import weighted_iou
 
 _FAR_CLICKS = 3
@@ -48,12 +49,7 @@ class PromptedViews:
         # A sliver at an outline is a poor place to click.
         shown = shown[self._pixels[view, shown] >= np.median(self._pixels[view, shown]) / 2]
         centres = self._centres[shown]
-        chosen = [np.linalg.norm(centres - centres.mean(axis=0), axis=1).argmin()]
-        gap = np.full(len(shown), np.inf)
-        for _ in range(_FAR_CLICKS):
-            gap = np.minimum(gap, np.linalg.norm(centres - centres[chosen[-1]], axis=1))
-            chosen.append(gap.argmax())
-        return self._places[view, shown[chosen]]
+        return self._places[view, shown[farthest_points(centres, 1 + _FAR_CLICKS, most_central(centres))]]
 
 
 def extend(

@@ -1,7 +1,5 @@
 """The fast method: every view is segmented once, and groups grow by association."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
 
@@ -9,6 +7,7 @@ from zerops_label.models.masks import MaskModel
 from zerops_label.segment.agreement import MaskMatcher
 from zerops_label.segment.flatten import flatten
 from zerops_label.segment.grow import connected_groups, grow_groups
+from zerops_label.segment.parts import Parts
 from zerops_label.segment.prompts import spread_clicks
 from zerops_label.segment.proposals import Proposals, join, lift, select
 from zerops_label.segment.score import score_groups
@@ -20,17 +19,6 @@ from zerops_label.views.render import Views
 
 _WHOLE_SHAPE = 0.9  # a group with more of the surface than this is the object, not a part
 _MOST_GROUPS = 200  # flattening is cubic in them
-
-
-@dataclass(frozen=True)
-class Parts:
-    """The fields of a Segmentation that this stage decides."""
-
-    seen: np.ndarray
-    groups: np.ndarray
-    group_score: np.ndarray
-    superpoint_part: np.ndarray
-    part_group: np.ndarray
 
 
 def propose(
@@ -57,15 +45,8 @@ def find_parts(
     proposals: Proposals, graph: SuperpointGraph, directions: torch.Tensor, settings: SegmentSettings
 ) -> Parts:
     seen = proposals.pixels.any(dim=0).cpu().numpy()
-    one_part = Parts(
-        seen,
-        np.ones((1, len(seen)), bool),
-        np.zeros(1, np.float32),
-        np.zeros(len(seen), np.int16),
-        np.zeros(1, np.int16),
-    )
     if len(proposals.masks) == 0:
-        return one_part
+        return Parts.whole(seen)
     area = torch.as_tensor(graph.area, device=directions.device)
     matcher = MaskMatcher(proposals, area)
     members = connected_groups(grow_groups(matcher, settings), graph)
@@ -73,7 +54,7 @@ def find_parts(
     eligible = (score > settings.least_group_score) & (members @ area < _WHOLE_SHAPE * area.sum())
     kept = suppress(pairwise_iou(members, area) > settings.group_overlap, score, eligible).nonzero()[:, 0]
     if len(kept) == 0:
-        return one_part
+        return Parts.whole(seen)
     kept = kept[score[kept].argsort(descending=True, stable=True)[:_MOST_GROUPS]]
     members, score = members[kept], score[kept]
 

@@ -28,16 +28,10 @@ def lift(
     Logits are interpolated at the foreground pixels alone, never at full resolution.
     """
     views, size, _ = superpoint_map.shape
-    side = masks.row.shape[1]
     sparse_map = superpoint_map[:, ::_STRIDE, ::_STRIDE]
     view, y, x = (sparse_map >= 0).nonzero(as_tuple=True)
     bag, order = (view * superpoints + sparse_map[view, y, x]).sort(stable=True)
-    place = ((torch.stack([y, x])[:, order] * _STRIDE + 0.5) * (side / size) - 0.5).clamp(0, side - 1)
-    before = place.long()
-    ends = torch.stack([before, (before + 1).clamp(max=side - 1)], dim=-1)
-    shares = torch.stack([1 - place.frac(), place.frac()], dim=-1)
-    rows = masks.row[view[order, None, None], ends[0, :, :, None], ends[1, :, None]]
-    weights = shares[0, :, :, None] * shares[1, :, None]
+    rows, weights = bilinear_taps(masks.row, view[order], torch.stack([y, x])[:, order] * _STRIDE, size)
 
     pixels = torch.bincount(bag, minlength=views * superpoints)
     sums = F.embedding_bag(
@@ -49,6 +43,19 @@ def lift(
     )
     means = (sums / pixels.clamp(min=1)[:, None]).view(views, superpoints, -1).transpose(1, 2)
     return means, pixels.view(views, superpoints).float()
+
+
+def bilinear_taps(
+    row: torch.Tensor, view: torch.Tensor, pixels: torch.Tensor, size: int
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The rows of logits [N, 4] and their weights [N, 4] for pixels [2, N], as (y, x), of views [N]."""
+    side = row.shape[1]
+    place = ((pixels + 0.5) * (side / size) - 0.5).clamp(0, side - 1)
+    before = place.long()
+    ends = torch.stack([before, (before + 1).clamp(max=side - 1)], dim=-1)
+    shares = torch.stack([1 - place.frac(), place.frac()], dim=-1)
+    rows = row[view[:, None, None], ends[0, :, :, None], ends[1, :, None]]
+    return rows.flatten(1), (shares[0, :, :, None] * shares[1, :, None]).flatten(1)
 
 
 def select(

@@ -1,4 +1,8 @@
-"""Orthographic cameras around a shape, each fitted to its frame."""
+"""Cameras around a shape.
+
+A camera is a 4 x 4 matrix. Its first three rows take a point to (right, down, away), in frames from the top
+left corner. The fourth gives the divisor of its distance from the frame's centre: 1 if orthographic.
+"""
 
 import numpy as np
 import torch
@@ -6,6 +10,7 @@ from numpy.typing import ArrayLike
 
 _MARGIN = 0.04  # of the frame, on each side
 _FAMILIAR_HEIGHT = 0.3  # the sine of the elevation
+_FIELD_OF_VIEW = np.radians(60)
 
 
 def view_directions(count: int) -> np.ndarray:
@@ -20,16 +25,36 @@ def view_directions(count: int) -> np.ndarray:
 
 
 def fit_cameras(points: torch.Tensor, directions: np.ndarray, up: ArrayLike = (0, 1, 0)) -> torch.Tensor:
-    """[V, 4, 4] float32, taking a point to (right, down, away), in frames from the top left corner."""
-    right = np.cross(np.asarray(up), directions)
-    right /= np.linalg.norm(right, axis=1, keepdims=True)
-    rotation = torch.as_tensor(np.stack([right, np.cross(right, directions), -directions], axis=1)).to(points)
+    """[V, 4, 4] float32 orthographic cameras, each fitted to its frame."""
+    rotation = torch.as_tensor(_rotations(directions, up)).to(points)
     low, high = torch.aminmax(rotation @ points.T, dim=2)
     scale = (1 - 2 * _MARGIN) / (high - low)[:, :2].amax(dim=1, keepdim=True).clamp(min=1e-3)
     cameras = torch.eye(4, device=points.device).repeat(len(directions), 1, 1)
     cameras[:, :3, :3] = rotation * scale[..., None]
     cameras[:, :3, 3] = 0.5 - scale * (low + high) / 2
     return cameras
+
+
+def perspective_cameras(directions: np.ndarray, distance: float) -> torch.Tensor:
+    """[V, 4, 4] float32: PyTorch3D's `FoVPerspectiveCameras`, placed by `look_at_view_transform`."""
+    cameras = np.zeros((len(directions), 4, 4))
+    cameras[:, :3, :3] = _rotations(directions, (0, 1, 0)) / (2 * distance * np.tan(_FIELD_OF_VIEW / 2))
+    cameras[:, 3, :3] = -directions / distance
+    cameras[:, :, 3] = 0.5, 0.5, 0.5, 1
+    return torch.as_tensor(cameras).float()
+
+
+def _rotations(directions: np.ndarray, up: ArrayLike) -> np.ndarray:
+    right = np.cross(np.asarray(up), directions)
+    right /= np.linalg.norm(right, axis=1, keepdims=True)
+    return np.stack([right, np.cross(right, directions), -directions], axis=1)
+
+
+def project(cameras: torch.Tensor, points: torch.Tensor, size: int) -> torch.Tensor:
+    """[3, W] -> [V, 3, W] in pixels: right, down and away."""
+    position = cameras[:, :, :3] @ points + cameras[:, :, 3:]
+    position[:, :2] += (position[:, :2] - 0.5) * (1 / position[:, 3:] - 1)
+    return position[:, :3] * size
 
 
 def with_z_up(cameras: torch.Tensor, points: torch.Tensor) -> torch.Tensor:
@@ -39,7 +64,7 @@ def with_z_up(cameras: torch.Tensor, points: torch.Tensor) -> torch.Tensor:
 
 
 def camera_scale(cameras: torch.Tensor) -> torch.Tensor:
-    """[V]: frames per unit of length."""
+    """[V]: frames per unit of length, at the origin."""
     return cameras[:, 0, :3].norm(dim=1)
 
 

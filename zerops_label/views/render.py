@@ -6,11 +6,12 @@ import torch
 import torch.nn.functional as F
 
 from zerops_label.shapes.surface import Surface
-from zerops_label.views.cameras import camera_scale
+from zerops_label.views.cameras import camera_scale, project
+from zerops_label.views.discs import DiscRasteriser
 from zerops_label.views.raster import rasterise
 
 _HOLE_FREE_RADIUS = 1.15  # in point spacings
-_WIDEST_RADIUS = 30  # pixels
+_WIDEST_RADIUS = 30 / 448  # frames
 _LIGHT = (-0.35, -0.6, -0.72)  # from the upper left, beside the camera
 _AMBIENT = 0.4
 _EDGE_DARKNESS = 0.6
@@ -20,35 +21,45 @@ _EDGE_DARKNESS = 0.6
 class Views:
     images: torch.Tensor  # [V, 3, size, size] float32 in 0..1, on pure white
     point: torch.Tensor  # [V, size, size] int64, the working point at each pixel, -1 for background
+    places: torch.Tensor  # [V, 2, W] float32, each working point's (x, y) in 0..1, hidden or not
 
     def __len__(self) -> int:
         return len(self.images)
 
     def __getitem__(self, which: slice | torch.Tensor) -> "Views":
-        return Views(self.images[which], self.point[which])
+        return Views(self.images[which], self.point[which], self.places[which])
 
     def paint(self, per_point: torch.Tensor) -> torch.Tensor:
         """[W] ids -> [V, size, size], -1 for background."""
         return F.pad(per_point, (0, 1), value=-1)[self.point]
 
 
-def render(surface: Surface, cameras: torch.Tensor, size: int, batch: int) -> Views:
+def render(
+    surface: Surface, cameras: torch.Tensor, size: int, batch: int, discs: DiscRasteriser | None = None
+) -> Views:
+    """`discs` stands in for the usual rasteriser."""
     points, normals, colours = (
         torch.as_tensor(array, device=cameras.device).T.float().contiguous()
         for array in (surface.points, surface.normals, surface.colours)
     )
     # Black would show no shading, and white no outline.
     albedo = 0.22 + 0.72 * (colours / 255) ** 0.8
-    images, point_maps = [], []
+    images, point_maps, places = [], [], []
     for some in cameras.split(batch):
-        scale = camera_scale(some)
-        position = (some[:, :3, :3] @ points + some[:, :3, 3:]) * size
-        turned = some[:, :3, :3] / scale[:, None, None] @ normals
-        radius = (scale * size * surface.spacing * _HOLE_FREE_RADIUS).clamp(1, _WIDEST_RADIUS)
-        point = rasterise(position, turned, radius, size)
+        position, radius = project(some, points, size), disc_radius(surface, some, size)
+        turned = some[:, :3, :3] / camera_scale(some)[:, None, None] @ normals
+        point = discs(position, radius, size) if discs else rasterise(position, turned, radius, size)
         images.append(_shade(point, albedo, turned, position[:, 2], radius))
         point_maps.append(point)
-    return Views(torch.cat(images), torch.cat(point_maps))
+        places.append(position[:, :2] / size)
+    return Views(torch.cat(images), torch.cat(point_maps), torch.cat(places))
+
+
+def disc_radius(surface: Surface, cameras: torch.Tensor, size: int) -> torch.Tensor:
+    """[V] in pixels: wide enough for the points to close the surface."""
+    return (camera_scale(cameras) * size * surface.spacing * _HOLE_FREE_RADIUS).clamp(
+        1, _WIDEST_RADIUS * size
+    )
 
 
 def _shade(

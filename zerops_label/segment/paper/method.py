@@ -1,0 +1,69 @@
+"""Joins the published steps, which work on points, and gives their result on superpoints."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from zerops_label.models.masks import MaskModel
+from zerops_label.segment.paper.extension import extend_in
+from zerops_label.segment.paper.merge import Merged, merge
+from zerops_label.segment.paper.start import start_groups
+from zerops_label.segment.paper.view import PointView
+from zerops_label.segment.parts import Parts
+from zerops_label.settings import SegmentSettings
+from zerops_label.shapes.surface import Surface
+from zerops_label.views.cube import START_ORDER, extension_sequence
+from zerops_label.views.render import Views
+
+
+def segment_as_published(
+    model: MaskModel, views: Views, surface: Surface, superpoint: np.ndarray, settings: SegmentSettings
+) -> tuple[np.ndarray, Parts]:
+    """Finer superpoints [W], and their parts."""
+
+    @cache
+    def view_at(index: int) -> PointView:
+        return PointView(model, settings.sam_size, views[index : index + 1], surface)
+
+    starts = START_ORDER[: settings.start_views]
+    by_start = [self_extend(view_at, start, len(superpoint), settings) for start in starts]
+    shown = (views.point.flatten() + 1).bincount(minlength=len(superpoint) + 1)[1:].cpu().numpy() > 0
+    return on_superpoints(merge(by_start, surface, settings.merge_threshold), superpoint, shown)
+
+
+def self_extend(
+    view_at: Callable[[int], PointView], start: int, points: int, settings: SegmentSettings
+) -> np.ndarray:
+    """[G, W]: the groups of a start view, after SVE along its sequence."""
+    found = start_groups(view_at(start), settings)
+    groups = np.zeros((len(found), points), bool)
+    for group, members in zip(groups, found, strict=True):
+        group[members] = True
+    if settings.extension and found:
+        for index in extension_sequence(start):
+            extend_in(view_at(index), groups)
+    return groups
+
+
+def on_superpoints(merged: Merged, superpoint: np.ndarray, shown: np.ndarray) -> tuple[np.ndarray, Parts]:
+    """Superpoints are cut along the borders of the parts, so that no label moves. shown: [W] bool."""
+    groups, score, owner = merged.groups, merged.score, merged.owner
+    # What the paper leaves unlabelled is one more part, with no confidence, since every point has a part.
+    if (rest := owner < 0).any():
+        owner = np.where(rest, len(groups), owner)
+        groups, score = np.vstack([groups, rest]), np.append(score, np.float32(0))
+    part_group, part = np.unique(owner, return_inverse=True)
+    _, first, superpoint = np.unique(
+        superpoint * len(part_group) + part, return_index=True, return_inverse=True
+    )
+    half = np.bincount(superpoint) / 2
+    return superpoint, Parts(
+        seen=np.bincount(superpoint, shown) > 0,
+        groups=np.stack(
+            [np.bincount(superpoint, group | (owner == g)) > half for g, group in enumerate(groups)]
+        ),
+        group_score=score,
+        superpoint_part=part[first].astype(np.int16),
+        part_group=part_group.astype(np.int16),
+    )

@@ -1,0 +1,82 @@
+"""The groups that a start view gives: SAM's automatic mode, prompted on the object alone."""
+
+import cv2
+import numpy as np
+import torch
+from torchvision.ops import nms
+
+from zerops_label.segment.paper.view import PointView
+from zerops_label.settings import SegmentSettings
+from zerops_label.shapes.farthest import farthest_points
+
+_LEAST_PIXELS = 200  # of a mask, and of an island or a hole in one
+_WHOLE_OBJECT = 0.98
+_MASKS_AT_ONCE = 48
+
+
+def start_groups(view: PointView, settings: SegmentSettings) -> list[np.ndarray]:
+    """Each as indices of working points."""
+    masks = automatic_masks(view, settings)
+    masks = [mask for mask in masks if _LEAST_PIXELS < mask.sum() <= _WHOLE_OBJECT * view.object_pixels]
+    # Small masks are painted over large ones, so a group is one level of SAM's hierarchy.
+    owner = np.zeros((view.size, view.size), np.int16)
+    for number, mask in enumerate(sorted(masks, key=np.count_nonzero, reverse=True), start=1):
+        owner[mask] = number
+    rows, columns = view.pixels.cpu().numpy()
+    groups = [
+        view.lift(_largest_piece(owner == number)[rows, columns]) for number in np.unique(owner[owner > 0])
+    ]
+    return [group for group in groups if len(group)]
+
+
+def automatic_masks(view: PointView, settings: SegmentSettings) -> list[np.ndarray]:
+    """[size, size] bool each: the masks that are sure, stable and distinct, without specks."""
+    samples = farthest_points(view.points, min(settings.prompts, len(view.points)), 0)
+    found = view.prompt(samples[:, None])
+    quality = found.quality[0]
+    sure = (quality > settings.least_mask_quality).nonzero()[:, 0]
+    if len(sure) == 0:
+        return []
+    stable, inside = [], []
+    for some in sure.split(_MASKS_AT_ONCE):
+        logits = view.logits(found, some)
+        is_stable = (logits > 1).sum(dim=0) / (logits > -1).sum(dim=0) >= settings.least_mask_stability
+        stable.append(some[is_stable])
+        inside.append((logits > 0).T[is_stable].cpu().numpy())
+
+    pixels = view.pixels.cpu().numpy()
+    masks = np.concatenate(inside)
+    masks = masks[_distinct(masks, pixels, quality[torch.cat(stable)].cpu(), settings.mask_overlap)]
+    pictures = np.zeros((len(masks), view.size, view.size), bool)
+    pictures[:, *pixels] = masks
+    cleaned = [_without_specks(picture) for picture in pictures]
+    tidy = np.array([picture[*pixels] for picture in cleaned], bool).reshape(masks.shape)
+    # Cleaning can make two masks alike. The one that needed none is kept.
+    untouched = torch.as_tensor((tidy == masks).all(axis=1)).float()
+    return [cleaned[index] for index in _distinct(tidy, pixels, untouched, settings.mask_overlap)]
+
+
+def _distinct(masks: np.ndarray, pixels: np.ndarray, score: torch.Tensor, overlap: float) -> np.ndarray:
+    """Non-maximum suppression of masks [M, R] by their bounding boxes."""
+    boxes = torch.zeros(len(masks), 4)
+    for box, mask in zip(boxes.numpy(), masks, strict=True):
+        rows, columns = pixels[0][mask], pixels[1][mask]
+        box[:] = columns.min(), rows[0], columns.max(), rows[-1]
+    return nms(boxes, score, overlap).numpy()
+
+
+def _pieces(mask: np.ndarray, connectivity: int) -> tuple[np.ndarray, np.ndarray]:
+    """The piece of each pixel, 0 outside the mask, and each piece's area, 0 for that."""
+    _, piece, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=connectivity)
+    return piece, np.append(0, stats[1:, cv2.CC_STAT_AREA])
+
+
+def _without_specks(mask: np.ndarray) -> np.ndarray:
+    gap, area = _pieces(~mask, 8)
+    island, area = _pieces((area < _LEAST_PIXELS)[gap], 8)
+    return (area >= min(_LEAST_PIXELS, area.max()))[island]
+
+
+def _largest_piece(mask: np.ndarray) -> np.ndarray:
+    piece, area = _pieces(mask, 4)
+    return piece == area.argmax()

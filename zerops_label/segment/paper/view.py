@@ -1,0 +1,51 @@
+"""One view, encoded once, that turns prompts on points into masks, and masks into points."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from zerops_label.models.masks import MaskLogits, MaskModel
+from zerops_label.segment.paper.clusters import Clusters, cluster_reach
+from zerops_label.segment.proposals import bilinear_taps
+from zerops_label.shapes.surface import Surface
+from zerops_label.views.render import Views
+
+_MARGIN = 6  # pixels: masks are read on the object and this far around it, where their outlines lie
+
+
+class PointView:
+    """Its own arrays run over the U points that it shows, and masks over the R pixels that are read."""
+
+    def __init__(self, model: MaskModel, sam_size: int, view: Views, surface: Surface) -> None:
+        self._model, self.size = model, view.point.shape[1]
+        near = F.max_pool2d((view.point >= 0).float(), (1, 2 * _MARGIN + 1), 1, (0, _MARGIN))
+        near = F.max_pool2d(near, (2 * _MARGIN + 1, 1), 1, (_MARGIN, 0))
+        image = F.interpolate(view.images, sam_size, mode="bilinear")
+        self._encoded = model.encode(image, F.interpolate(near[None], sam_size, mode="bilinear")[0] > 0)
+        self.pixels = near[0].nonzero().T  # [2, R] rows and columns
+
+        point = view.point[0][*self.pixels].cpu().numpy()
+        self.object_pixels = int((point >= 0).sum())
+        self.shown = np.flatnonzero(np.bincount(point + 1)[1:])  # [U] working points
+        self.points = surface.points[self.shown]
+        self._pixel_point = np.where(point >= 0, self.shown.searchsorted(point), -1)
+        # SAM takes a coordinate for the corner of a pixel, and adds half of one.
+        self._places = view.places[0].T[self.shown] + 0.5 / sam_size
+        self._clusters = Clusters(self.points, cluster_reach(surface), torch.get_num_threads())
+        self._taps: tuple[torch.Tensor, torch.Tensor] | None = None
+
+    def prompt(self, clicks: np.ndarray) -> MaskLogits:
+        """clicks [P, K] index the shown points."""
+        return self._model.masks(self._encoded, self._places[clicks][None])
+
+    def logits(self, masks: MaskLogits, which: torch.Tensor | slice = slice(None)) -> torch.Tensor:
+        """[R, M]: these masks at the resolution of the picture."""
+        self._taps = self._taps or bilinear_taps(masks.row, self.pixels.new_zeros(1), self.pixels, self.size)
+        rows, weights = self._taps
+        return F.embedding_bag(rows, masks.logits[:, which], mode="sum", per_sample_weights=weights)
+
+    def lift(self, mask: np.ndarray) -> np.ndarray:
+        """[R] bool -> the working points, as indices, in the largest cluster of those under the mask."""
+        members = np.zeros(len(self.shown) + 1, bool)
+        members[self._pixel_point[mask]] = True
+        return self.shown[self._clusters.largest(members[:-1])]
