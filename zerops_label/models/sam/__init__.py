@@ -8,7 +8,6 @@ from transformers import Sam2Model, SamModel
 from zerops_label.models.hardware import Hardware
 from zerops_label.models.loading import Checkpoint
 from zerops_label.models.masks import MaskModel
-from zerops_label.models.sam.cells import Encoder
 from zerops_label.models.sam.decoder import Decoder
 from zerops_label.models.sam.hiera import TileEncoder
 from zerops_label.models.sam.model import Sam
@@ -26,7 +25,7 @@ def load_sam(
 ) -> MaskModel:
     """`name` is a hub name, a folder or an official SAM 1 file.
 
-    With `exact`, the background takes part as it does in the stock model. Without, it is skipped.
+    With `exact`, the background takes part as it does in the stock model. Without, SAM 2.1 skips it.
     """
     file = fetch_model(name).file
     checkpoint = (
@@ -37,5 +36,7 @@ def load_sam(
     sam = checkpoint.fill("", hardware)
     # Rounded frequencies would shift the phase of every position.
     checkpoint.fill("shared_image_embedding", replace(hardware, dtype=torch.float32))
-    encoder: Encoder = VitEncoder(sam, size) if isinstance(sam, SamModel) else TileEncoder(sam, size, exact)
-    return Sam(encoder, Decoder(sam), exact, timer)
+    if isinstance(sam, SamModel):
+        # Beside its encoder the background costs SAM 1 little, and its parts are worse without it.
+        return Sam(VitEncoder(sam, size), Decoder(sam), reads_background=True, timer=timer)
+    return Sam(TileEncoder(sam, size, exact), Decoder(sam), reads_background=exact, timer=timer)

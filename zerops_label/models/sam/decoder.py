@@ -45,6 +45,10 @@ class Decoder:
         self._prompts = sam.prompt_encoder
         self._decoder = decoder = sam.mask_decoder
         self._frequencies = sam.shared_image_embedding.positional_embedding
+        # A softmax ignores the keys' bias, and SAM 1's is so large that in bfloat16 it would drown the keys.
+        for name, parameter in decoder.named_parameters():
+            if name.endswith("k_proj.bias"):
+                parameter.zero_()
         # Row 1 marks a click inside the mask. SAM 1 keeps each row as a table of its own.
         self._inside = torch.cat(list(self._prompts.point_embed.parameters()))[1]
         presence = [decoder.obj_score_token] if hasattr(decoder, "obj_score_token") else []

@@ -122,7 +122,7 @@ class PromptedImage:
     def cells(self, image: SharedImage, prompts: slice) -> torch.Tensor:
         """For some of the prompts, the first N cells in full, as many as `image` has: [B, P, N, C]."""
         count = image.cells.shape[1]
-        weights = [written[:, prompts, :, :count].mT for written in self._weights]
+        weights = [written[:, prompts, :, :count].contiguous().mT for written in self._weights]
         cells = _sum_of_products(weights, self._rows(image.outputs, prompts)).add_(image.cells[:, None])
         return torch.addcmul(image.bias[:, None], cells, self._scale[:, prompts, :, :count].mT, out=cells)
 
