@@ -62,6 +62,17 @@ def mean_iou_of_sure_masks(ours, theirs, views):
     return ((first & second).sum(dim=1) / (first | second).sum(dim=1))[sure].mean()
 
 
+def narrow_hiera(**layout):
+    widths = [16, 32, 64, 128]
+    backbone = Sam2HieraDetConfig(
+        hidden_size=widths[0],
+        embed_dim_per_stage=widths,
+        num_attention_heads_per_stage=[2, 2, 4, 4],
+        **layout,
+    )
+    return Sam2Config(vision_config={"backbone_config": backbone, "backbone_channel_list": widths[::-1]})
+
+
 def seeded(model_class, config, folder):
     """Every weight at a scale that matters, since the library starts positions and biases at zero."""
     torch.manual_seed(0)
@@ -124,20 +135,8 @@ def test_the_exact_mode_sees_marks_outside_the_foreground(chair_views):
     ids=["as base-plus", "as large"],
 )
 def test_the_larger_hieras_window_layouts(chair_views, tmp_path, blocks, global_blocks, windows, exact):
-    widths = [16, 32, 64, 128]
-    backbone = {
-        "hidden_size": widths[0],
-        "embed_dim_per_stage": widths,
-        "num_attention_heads_per_stage": [2, 2, 4, 4],
-        "blocks_per_stage": blocks,
-        "global_attention_blocks": global_blocks,
-        "window_size_per_stage": windows,
-    }
-    config = Sam2Config(
-        vision_config={
-            "backbone_config": Sam2HieraDetConfig(**backbone),
-            "backbone_channel_list": widths[::-1],
-        }
+    config = narrow_hiera(
+        blocks_per_stage=blocks, global_attention_blocks=global_blocks, window_size_per_stage=windows
     )
     sam = seeded(Sam2Model, config, tmp_path)
     views = chair_views(320)
@@ -147,6 +146,25 @@ def test_the_larger_hieras_window_layouts(chair_views, tmp_path, blocks, global_
     foreground = (views.point >= 0) | (not exact)
     ours = tuned(views, clicks, foreground, name=tmp_path, exact=exact)
     assert_same(ours, stock(views, clicks, sam), foreground)
+
+
+def test_a_fine_table_of_positions_is_cropped_unless_exact(chair_views, tmp_path):
+    sam = seeded(Sam2Model, narrow_hiera(window_positional_embedding_background_size=[14, 14]), tmp_path)
+    views = chair_views(128)
+    clicks, everywhere = clicks_on(views, 2), torch.ones_like(views.point, dtype=torch.bool)
+    assert_same(
+        tuned(views, clicks, everywhere, name=tmp_path, exact=True), stock(views, clicks, sam), everywhere
+    )
+    corner = sam.vision_encoder.backbone._get_pos_embed((256, 256))[:, :32, :32]
+    sam.vision_encoder.backbone._get_pos_embed = lambda _: corner
+    assert_same(tuned(views, clicks, everywhere, name=tmp_path), stock(views, clicks, sam), everywhere)
+
+
+def test_sam_1_keeps_its_masks_in_bfloat16(chair_views):
+    views = chair_views(192)[:1]
+    clicks = clicks_on(views)
+    rounded, full = (tuned(views, clicks, name=VIT, dtype=dtype) for dtype in (torch.bfloat16, torch.float32))
+    assert mean_iou_of_sure_masks(rounded, full, views) > 0.95
 
 
 def test_sam_1_in_a_batch_is_the_stock_model(chair_views, tmp_path):

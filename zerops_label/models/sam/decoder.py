@@ -69,7 +69,7 @@ class Decoder:
 
         def reading(attention: Any, image: SharedImage) -> _Reading:
             heads = attention.num_attention_heads
-            keys = Projection.of(image, attention.k_proj, heads, places)
+            keys = Projection.of(image, attention.k_proj, heads, places).levelled()
             return _Reading(keys, Projection.of(image, attention.v_proj, heads), padding)
 
         image = SharedImage(coarse, (), self._prompts.no_mask_embed.weight[0])

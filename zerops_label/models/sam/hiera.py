@@ -19,6 +19,7 @@ from zerops_label.models.sam.cells import CELL, CellFeatures, Cells, round_up, z
 
 TILE = 32
 _OVERLAP = 3  # pixels above and to the left of a tile that its first convolution sees
+_TRAINED_SIZE, _COARSE_TABLE = 1024, 7
 _TILE_STEP = 8  # as for cells, few sizes of product mean few kernels to compile
 
 
@@ -40,7 +41,10 @@ class TileEncoder:
         self._side = side = size // TILE
         weight = self._backbone.pos_embed
         self._mean, self._std = torch.tensor([MEAN, STD], device=weight.device)[..., None, None]
-        positions = self._backbone._get_pos_embed((size // 4, size // 4))
+        # Base-plus has the one fine table of positions, and loses most parts if that is shrunk to fit.
+        cropped = not exact and weight.shape[-1] > _COARSE_TABLE
+        extent = max(size, _TRAINED_SIZE) if cropped else size
+        positions = self._backbone._get_pos_embed((extent // 4, extent // 4))[:, : size // 4, : size // 4]
         self._positions = z_order(positions.reshape(side, 8, side, 8, -1).transpose(1, 2).flatten(0, 1))
         self._blank_keys: dict[int, torch.Tensor] = {}
         self._blank_tokens: dict[int, torch.Tensor] = {}

@@ -56,6 +56,12 @@ class Projection:
             return cls(_by_heads(projected.cells + projected.bias, heads), (), None)
         return cls(_by_heads(projected.cells, heads), projected.outputs, _by_heads(projected.bias, heads))
 
+    def levelled(self) -> Self:
+        """Without what all cells have in common. A softmax over them ignores it, but rounding does not."""
+        if self.bias is None:
+            return replace(self, cells=_centre(self.cells))
+        return replace(self, bias=_centre(self.bias))
+
 
 @dataclass(frozen=True)
 class Spread:
