@@ -1,6 +1,6 @@
 """Times labelling on a GPU, and checks it against the CPU.
 
-python benchmarks/gpu.py [SHAPES] [--seeded]
+python benchmarks/gpu.py [SHAPES] [--seeded] [--paper]
 """
 
 import argparse
@@ -13,9 +13,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from seeded_models import seeded_settings
+from seeded_models import seeded_paper_settings, seeded_settings
+from torchvision.ops import box_iou
 
-from zerops_label import Labeller, Settings
+from zerops_label import Labeller, Settings, preset_settings
 from zerops_label.editing.editor import Editor
 from zerops_label.editing.edits import Click, Outline
 from zerops_label.examples import write_examples
@@ -23,6 +24,7 @@ from zerops_label.inputs import find_shapes
 from zerops_label.labels import Segmentation
 from zerops_label.models.sam import load_sam
 from zerops_label.models.siglip import Siglip
+from zerops_label.segment.paper.view import PointView
 from zerops_label.shapes.readers import read_shape
 from zerops_label.shapes.sampling import sample_shape
 from zerops_label.shapes.shape import Mesh, Shape
@@ -112,6 +114,27 @@ def compare(cpu: Labeller, gpu: Labeller, shapes: list[Shape]) -> dict[str, floa
     return {measure: min(float(row[measure]) for row in rows) for measure in rows[0]}
 
 
+def compare_paper(cpu: Labeller, gpu: Labeller, shapes: list[Shape]) -> dict[str, float]:
+    """One view's masks and boxes, and the parts from one start view. ViT-H takes long on a CPU."""
+    (points, masks, boxes, part), found = (paper_outputs(each, shapes[0]) for each in (cpu, gpu))
+    return {
+        "pixels with the same point": float((points == found[0])[points >= 0].float().mean()),
+        "IoU of the masks": float((masks & found[1]).sum() / (masks | found[1]).sum()),
+        "IoU with the nearest box": float(box_iou(boxes, found[2]).amax(dim=1).mean()),
+        "points in the same part": agreement(part, found[3]),
+    }
+
+
+def paper_outputs(labeller: Labeller, shape: Shape) -> tuple:
+    labeller.settings = labeller.settings.with_options(start_views=1, extension=False)
+    part = labeller.segment(shape).point_part
+    _, surface, views = labeller._latest
+    view = PointView(labeller._sam, labeller.settings.segment.sam_size, views[:1], surface)
+    masks = view.logits(view.prompt(np.arange(32).reshape(8, 4) * 100)) > 0
+    boxes = labeller._namer._detector.detect(views.images[:1], PARTS, CATEGORY, 0)[0].boxes
+    return views.point.cpu(), masks.cpu(), boxes.cpu(), part
+
+
 def time_stages(labeller: Labeller, shapes: list[Shape]) -> None:
     labeller.label(shapes[0], PARTS, category=CATEGORY)
     labeller.timer.take()
@@ -132,9 +155,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", nargs="?", type=Path, help="default: the bundled examples")
     parser.add_argument("--seeded", action="store_true", help="seeded weights: the labels mean nothing")
+    parser.add_argument("--paper", action="store_true", help="the preset paper")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        settings = seeded_settings(Path(scratch)) if options.seeded else Settings()
+        settings = preset_settings("paper" if options.paper else "fast")
+        if options.seeded:
+            settings = (seeded_paper_settings if options.paper else seeded_settings)(Path(scratch))
         folder = options.shapes or write_examples(Path(scratch, "examples")).parent
         sources = find_shapes([folder], category=None, by_folder=False)
         shapes = [read_shape(source.path, source.row) for source in sources]
@@ -142,11 +168,13 @@ def main() -> int:
         gpu = Labeller(settings, device="cuda")
         print(f"{torch.cuda.get_device_name()}, {gpu.hardware.dtype}, {torch.get_num_threads()} CPU threads")
         time_stages(gpu, shapes)
-        time_review(gpu, shapes)
+        if not options.paper:
+            time_review(gpu, shapes)
 
         torch.backends.cudnn.allow_tf32 = False
         cpu = in_float32(settings, "cpu")
-        exact, usual = compare(cpu, in_float32(settings, "cuda"), shapes), compare(cpu, gpu, shapes)
+        against = compare_paper if options.paper else compare
+        exact, usual = against(cpu, in_float32(settings, "cuda"), shapes), against(cpu, gpu, shapes)
     print(f"Against the CPU in float32, worst shape: the GPU in float32, and in {gpu.hardware.dtype}")
     for measure in exact:
         print(f"  {measure:30} {exact[measure]:.4f} {usual[measure]:.4f}")

@@ -63,8 +63,9 @@ class SegmentSettings:
         _require("method", self.method, get_args(Method))
         _require("renderer", self.renderer, get_args(Renderer))
         _require("start_views", self.start_views, range(1, _PAPER_VIEWS + 1))
-        if not 0 <= self.merge_threshold <= 1:
-            raise UsageError(f"`merge_threshold` is from 0 to 1, not {self.merge_threshold!r}.")
+        for name in ("merge_threshold", "least_mask_stability"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise UsageError(f"`{name}` is from 0 to 1, not {getattr(self, name)!r}.")
         if self.method == "paper" and self.views != _PAPER_VIEWS:
             raise UsageError(f"The paper's method has {_PAPER_VIEWS} `views`, not {self.views}.")
         for name in _PAPER_ONLY:
@@ -120,6 +121,7 @@ class Settings:
         start_views: int | None = None,
         extension: bool | None = None,
         merge_threshold: float | None = None,
+        mask_stability: float | None = None,
         cnvp: bool | None = None,
     ) -> "Settings":
         """These settings with the options that the user gave; None leaves a setting alone."""
@@ -139,6 +141,7 @@ class Settings:
             start_views=start_views,
             extension=extension,
             merge_threshold=merge_threshold,
+            least_mask_stability=mask_stability,
         )
         return Settings(segment, naming, _with_given(self.examples, model=example_model))
 

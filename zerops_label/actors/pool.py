@@ -7,7 +7,7 @@ from typing import Any
 from zerops_label.actors.actor import LabelActor
 from zerops_label.actors.cluster import Cluster, joined_ray, private_ray
 from zerops_label.actors.shards import Shards
-from zerops_label.actors.sizing import ActorSize, size_actors
+from zerops_label.actors.sizing import ActorSize, actor_memory, size_actors
 from zerops_label.errors import UsageError
 from zerops_label.runs.job import Job, Outcome, Task, record_failure
 from zerops_label.runs.lessons import Lesson
@@ -22,16 +22,24 @@ def run_on_actors(
     if address and job.device and ":" in job.device:
         raise UsageError("A cluster assigns its own GPUs: with --address, --device is cpu or cuda.")
     with joined_ray(address) if address else private_ray() as cluster:
-        sizes = _sizes(cluster, job.device, most=min(len(tasks), shards or len(tasks)))
+        sizes = _sizes(cluster, job.device, min(len(tasks), shards or len(tasks)), _memory(job, tasks))
         yield from _Pool(job, cluster, sizes).work(Shards(tasks, shards or len(sizes)))
 
 
-def _sizes(cluster: Cluster, device: str | None, most: int) -> list[ActorSize]:
+def _memory(job: Job, tasks: Sequence[Task | Lesson]) -> float:
+    return actor_memory(
+        job.settings,
+        segments=any(isinstance(task, Lesson) or not task.stored.segmentation for task in tasks),
+        names=any(isinstance(task, Task) and task.entry.part_names for task in tasks),
+    )
+
+
+def _sizes(cluster: Cluster, device: str | None, most: int, memory: float) -> list[ActorSize]:
     if device in (None, "cuda"):
-        sizes = size_actors(cluster.machines, most)
+        sizes = size_actors(cluster.machines, most, memory)
     else:  # the processor, or one GPU that the actors pick themselves
         machines = [replace(machine, gpus=int(device != "cpu")) for machine in cluster.machines]
-        sizes = [replace(size, gpus=0) for size in size_actors(machines, most)]
+        sizes = [replace(size, gpus=0) for size in size_actors(machines, most, memory)]
     if not sizes:
         raise UsageError("The cluster has no node with a CPU for an actor.")
     return sizes

@@ -126,6 +126,10 @@ def run(
         float | None,
         Option(metavar="IOU", help="Unite groups above it.", show_default="0.3", rich_help_panel=_PAPER),
     ] = None,
+    mask_stability: Annotated[
+        float | None,
+        Option(metavar="IOU", help="Drop SAM's masks under it.", show_default="0.95", rich_help_panel=_PAPER),
+    ] = None,
     cnvp: Cnvp = None,
 ) -> None:
     """Label shapes. The same command again does only what is missing."""
@@ -146,6 +150,7 @@ def run(
         start_views=start_views,
         extension=extension,
         merge_threshold=merge_threshold,
+        mask_stability=mask_stability,
         cnvp=cnvp,
     )
     teachers = ExampleOptions(examples, no_examples)

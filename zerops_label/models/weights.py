@@ -53,6 +53,13 @@ def fetch_model(name: str) -> ModelFiles:
     return ModelFiles(folder.resolve(), revision)
 
 
+def weight_bytes(name: str) -> int:
+    files = fetch_model(name)
+    return sum(
+        path.stat().st_size for path in ([files.file] if files.file else files.folder.glob("*.safetensors"))
+    )
+
+
 def fetch_file(repository: str, file: str, advice: str) -> Path:
     """One file of a hub repository. `advice` says what to do with a copy got in another way."""
     from huggingface_hub import hf_hub_download

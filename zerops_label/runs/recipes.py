@@ -27,6 +27,7 @@ class SettingOptions:
     start_views: int | None = None
     extension: bool | None = None
     merge_threshold: float | None = None
+    mask_stability: float | None = None
     cnvp: bool | None = None
 
     def applied_to(self, earlier: Settings | None) -> Settings:

@@ -22,12 +22,23 @@ class Surface:
 def fit_surface(points: np.ndarray, colours: np.ndarray, threads: int) -> Surface:
     points = points.astype(np.float32)
     tree = KDTree(points, balanced_tree=False, compact_nodes=False)
-    # Asking in the tree's own order keeps its nodes in the processor's cache.
-    distances, found = tree.query(tree.data[tree.indices], _NEIGHBOURS + 1, workers=threads)
-    neighbours = np.empty(found.shape, np.int32)
-    neighbours[tree.indices] = found
+    distances, neighbours = own_neighbours(tree, _NEIGHBOURS + 1, threads)
     spacing = float(np.quantile(distances[:, -1], 0.7) * np.sqrt(np.pi / _NEIGHBOURS))
     return Surface(points, colours, fit_normals(points, neighbours), neighbours[:, 1:], spacing, tree)
+
+
+def own_neighbours(
+    tree: KDTree, count: int, threads: int, reach: float = np.inf
+) -> tuple[np.ndarray, np.ndarray]:
+    """The distances [N, count], in no order of rows, and each point's neighbours, itself first.
+
+    Where fewer are within `reach`, the rest are N.
+    """
+    # Asking in the tree's own order keeps its nodes in the processor's cache.
+    distances, found = tree.query(tree.data[tree.indices], count, distance_upper_bound=reach, workers=threads)
+    neighbours = np.empty(found.shape, np.int32)
+    neighbours[tree.indices] = found
+    return distances, neighbours
 
 
 @numba.njit(cache=True, fastmath=True, nogil=True)

@@ -5,7 +5,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from zerops_label.shapes.superpoints import find_root, point_at_roots
-from zerops_label.shapes.surface import Surface
+from zerops_label.shapes.surface import Surface, own_neighbours
 
 _PUBLISHED_REACH = 0.007
 _REACH_IN_SPACINGS = 2  # with less, a cloud sparser than PartNetE's would fall to dust
@@ -22,8 +22,7 @@ class Clusters:
 
     def __init__(self, points: np.ndarray, reach: float, threads: int = 1) -> None:
         tree = KDTree(points, balanced_tree=False, compact_nodes=False)
-        found = tree.query(points, _MOST_NEIGHBOURS, distance_upper_bound=reach, workers=threads)[1]
-        self._neighbours = found.astype(np.int32)
+        self._neighbours = own_neighbours(tree, _MOST_NEIGHBOURS, threads, reach)[1]
 
     def largest(self, members: np.ndarray) -> np.ndarray:
         """[N] bool -> [N] bool, which is empty if all the members are noise."""

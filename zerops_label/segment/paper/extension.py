@@ -19,7 +19,7 @@ def extend_in(view: PointView, groups: np.ndarray) -> None:
         return
     found = view.prompt(np.stack([shown[g][_clicks(view.points[shown[g]])] for g in asked]))
     masks = (view.logits(found) > 0).unflatten(1, (len(asked), -1))
-    choice, is_sure = choose_masks(masks.sum(dim=0), found.quality.view(len(asked), -1))
+    choice, is_sure = choose_masks(masks.sum(dim=0, dtype=torch.int32), found.quality.view(len(asked), -1))
     chosen = masks[:, is_sure, choice[is_sure]].T.contiguous().cpu().numpy()
     for g, mask in zip(np.compress(is_sure.cpu().numpy(), asked), chosen, strict=True):
         lifted = view.lift(mask)

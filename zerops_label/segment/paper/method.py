@@ -1,5 +1,6 @@
 """Joins the published steps, which work on points, and gives their result on superpoints."""
 
+import logging
 from collections.abc import Callable
 from functools import cache
 
@@ -16,6 +17,8 @@ from zerops_label.shapes.surface import Surface
 from zerops_label.views.cube import START_ORDER, extension_sequence
 from zerops_label.views.render import Views
 
+_log = logging.getLogger(__name__)
+
 
 def segment_as_published(
     model: MaskModel, views: Views, surface: Surface, superpoint: np.ndarray, settings: SegmentSettings
@@ -28,6 +31,10 @@ def segment_as_published(
 
     starts = START_ORDER[: settings.start_views]
     by_start = [self_extend(view_at, start, len(superpoint), settings) for start in starts]
+    if not any(map(len, by_start)):
+        _log.warning(
+            "SAM found no part that it was sure of. --shading and a lower --mask-stability find more."
+        )
     shown = (views.point.flatten() + 1).bincount(minlength=len(superpoint) + 1)[1:].cpu().numpy() > 0
     return on_superpoints(merge(by_start, surface, settings.merge_threshold), superpoint, shown)
 

@@ -22,9 +22,8 @@ def start_groups(view: PointView, settings: SegmentSettings) -> list[np.ndarray]
     owner = np.zeros((view.size, view.size), np.int16)
     for number, mask in enumerate(sorted(masks, key=np.count_nonzero, reverse=True), start=1):
         owner[mask] = number
-    rows, columns = view.pixels.cpu().numpy()
     groups = [
-        view.lift(_largest_piece(owner == number)[rows, columns]) for number in np.unique(owner[owner > 0])
+        view.lift(_largest_piece(owner == number)[*view.pixels]) for number in np.unique(owner[owner > 0])
     ]
     return [group for group in groups if len(group)]
 
@@ -40,11 +39,12 @@ def automatic_masks(view: PointView, settings: SegmentSettings) -> list[np.ndarr
     stable, inside = [], []
     for some in sure.split(_MASKS_AT_ONCE):
         logits = view.logits(found, some)
-        is_stable = (logits > 1).sum(dim=0) / (logits > -1).sum(dim=0) >= settings.least_mask_stability
+        inner, outer = ((logits > level).sum(dim=0, dtype=torch.int32) for level in (1, -1))
+        is_stable = inner / outer >= settings.least_mask_stability
         stable.append(some[is_stable])
         inside.append((logits > 0).T[is_stable].cpu().numpy())
 
-    pixels = view.pixels.cpu().numpy()
+    pixels = view.pixels
     masks = np.concatenate(inside)
     masks = masks[_distinct(masks, pixels, quality[torch.cat(stable)].cpu(), settings.mask_overlap)]
     pictures = np.zeros((len(masks), view.size, view.size), bool)

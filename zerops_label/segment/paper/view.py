@@ -1,5 +1,6 @@
 """One view, encoded once, that turns prompts on points into masks, and masks into points."""
 
+import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -18,17 +19,21 @@ class PointView:
 
     def __init__(self, model: MaskModel, sam_size: int, view: Views, surface: Surface) -> None:
         self._model, self.size = model, view.point.shape[1]
-        near = F.max_pool2d((view.point >= 0).float(), (1, 2 * _MARGIN + 1), 1, (0, _MARGIN))
-        near = F.max_pool2d(near, (2 * _MARGIN + 1, 1), 1, (_MARGIN, 0))
-        image = F.interpolate(view.images, sam_size, mode="bilinear")
-        self._encoded = model.encode(image, F.interpolate(near[None], sam_size, mode="bilinear")[0] > 0)
-        self.pixels = near[0].nonzero().T  # [2, R] rows and columns
+        point_map = view.point[0].cpu().numpy()
+        near = cv2.dilate((point_map >= 0).view(np.uint8), np.ones((2 * _MARGIN + 1,) * 2, np.uint8))
+        image, region = (
+            F.interpolate(each, sam_size, mode="bilinear")
+            for each in (view.images, torch.as_tensor(near[None, None]).to(view.images))
+        )
+        self._encoded = model.encode(image, region[0] > 0)
+        self.pixels = np.array(near.nonzero())  # [2, R] rows and columns
 
-        point = view.point[0][*self.pixels].cpu().numpy()
+        point = point_map[*self.pixels]
         self.object_pixels = int((point >= 0).sum())
-        self.shown = np.flatnonzero(np.bincount(point + 1)[1:])  # [U] working points
+        is_shown = np.bincount(point + 1)[1:] > 0
+        self.shown = np.flatnonzero(is_shown)  # [U] working points
         self.points = surface.points[self.shown]
-        self._pixel_point = np.where(point >= 0, self.shown.searchsorted(point), -1)
+        self._pixel_point = np.append(is_shown.cumsum() - 1, -1)[point]
         # SAM takes a coordinate for the corner of a pixel, and adds half of one.
         self._places = view.places[0].T[self.shown] + 0.5 / sam_size
         self._clusters = Clusters(self.points, cluster_reach(surface), torch.get_num_threads())
@@ -40,7 +45,9 @@ class PointView:
 
     def logits(self, masks: MaskLogits, which: torch.Tensor | slice = slice(None)) -> torch.Tensor:
         """[R, M]: these masks at the resolution of the picture."""
-        self._taps = self._taps or bilinear_taps(masks.row, self.pixels.new_zeros(1), self.pixels, self.size)
+        if self._taps is None:
+            pixels = torch.as_tensor(self.pixels, device=masks.row.device)
+            self._taps = bilinear_taps(masks.row, pixels.new_zeros(1), pixels, self.size)
         rows, weights = self._taps
         return F.embedding_bag(rows, masks.logits[:, which], mode="sum", per_sample_weights=weights)
 
