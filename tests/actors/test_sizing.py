@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from zerops_label.actors.shards import Shards
-from zerops_label.actors.sizing import ActorSize, Machine, size_actors
+from zerops_label.actors.sizing import ActorSize, Machine, actor_memory, size_actors
+from zerops_label.settings import Settings, preset_settings
 
 
 @pytest.mark.parametrize(
@@ -21,6 +22,20 @@ from zerops_label.actors.sizing import ActorSize, Machine, size_actors
 )
 def test_actor_sizes(machines, most, expected):
     assert size_actors(machines, most) == expected
+
+
+def test_larger_models_leave_room_for_fewer_actors(tmp_path):
+    for name, size in (("sam.pth", 2.6e8), ("glip.pth", 5e8)):
+        with (tmp_path / name).open("wb") as file:
+            file.truncate(int(size))
+    paper = preset_settings("paper").with_options(
+        sam=str(tmp_path / "sam.pth"), detector=str(tmp_path / "glip.pth")
+    )
+    assert actor_memory(Settings(), segments=True, names=True) == 3e9
+    assert actor_memory(paper, segments=False, names=True) == 3.5e9
+    memory = actor_memory(paper, segments=True, names=True)
+    assert memory == pytest.approx(4.56e9)
+    assert size_actors([Machine(8, 0, 12e9)], 100, memory) == [ActorSize(4)] * 2
 
 
 @given(st.integers(1, 200), st.integers(0, 8), st.floats(0, 1e12), st.integers(1, 300))
