@@ -116,15 +116,13 @@ class Settings:
         detector: str | None = None,
         text_image: str | None = None,
         example_model: str | None = None,
-        renderer: Renderer | None = None,
-        shading: bool | None = None,
-        start_views: int | None = None,
-        extension: bool | None = None,
-        merge_threshold: float | None = None,
-        mask_stability: float | None = None,
         cnvp: bool | None = None,
+        **segment: object,
     ) -> "Settings":
-        """These settings with the options that the user gave; None leaves a setting alone."""
+        """These settings with the options that the user gave; None leaves a setting alone.
+
+        `segment` takes any other field of SegmentSettings.
+        """
         if detector and text_image:
             raise UsageError("Give a detector or a text-image model to name parts with, not both.")
         naming = _with_given(self.naming, cnvp=cnvp)
@@ -132,18 +130,8 @@ class Settings:
             naming = replace(naming, route="detector", model=detector)
         if text_image:
             naming = replace(naming, route="text-image", model=text_image)
-        segment = _with_given(
-            self.segment,
-            sam=sam,
-            up=up,
-            renderer=renderer,
-            shading=shading,
-            start_views=start_views,
-            extension=extension,
-            merge_threshold=merge_threshold,
-            least_mask_stability=mask_stability,
-        )
-        return Settings(segment, naming, _with_given(self.examples, model=example_model))
+        examples = _with_given(self.examples, model=example_model)
+        return Settings(_with_given(self.segment, sam=sam, up=up, **segment), naming, examples)
 
 
 def _with_given(settings: Any, **options: object) -> Any:

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from zerops_label.cli.printing import command_line, say
 from zerops_label.cli.reading import RunPath, report
 from zerops_label.errors import UsageError
-from zerops_label.settings import DEFAULT_CATEGORY, DEFAULT_PRESET, PRESETS, Renderer, UpAxis
+from zerops_label.settings import DEFAULT_CATEGORY, DEFAULT_PRESET, PRESETS, UpAxis
 
 if TYPE_CHECKING:
     from zerops_label.runs.categories import PartOptions
@@ -138,21 +138,16 @@ def run(
     from zerops_label.runs.recipes import SettingOptions
     from zerops_label.runs.teaching import ExampleOptions
 
-    settings = SettingOptions(
-        preset=preset,
-        sam=sam,
-        up=cast(UpAxis | None, up and up.lower()),
-        detector=detector,
-        text_image=text_image,
-        example_model=example_model,
-        renderer=cast(Renderer | None, renderer and renderer.lower()),
-        shading=shading,
-        start_views=start_views,
-        extension=extension,
-        merge_threshold=merge_threshold,
-        mask_stability=mask_stability,
-        cnvp=cnvp,
-    )
+    axis = cast(UpAxis | None, up and up.lower())
+    segment: dict[str, object] = {
+        "renderer": renderer and renderer.lower(),
+        "shading": shading,
+        "start_views": start_views,
+        "extension": extension,
+        "merge_threshold": merge_threshold,
+        "least_mask_stability": mask_stability,
+    }
+    settings = SettingOptions(preset, sam, axis, detector, text_image, example_model, cnvp, segment)
     teachers = ExampleOptions(examples, no_examples)
     plan = plan_run(out, shapes, _part_options(parts, parts_file, category), settings, limit, teachers)
     _finish(carry_out(plan, out, device=device, shards=shards, address=address), out)

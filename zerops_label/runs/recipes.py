@@ -1,15 +1,13 @@
 """Which settings and weights a command works with, given those that the run already has."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from zerops_label.errors import UsageError
 from zerops_label.models.weights import fetch_model, local_model
 from zerops_label.runs.manifest import MODEL_FIELDS, Recipe
-from zerops_label.settings import DEFAULT_PRESET, Renderer, Settings, UpAxis, preset_settings
-
-_MODEL_OPTIONS = ("sam", "detector", "text_image", "example_model")
+from zerops_label.settings import DEFAULT_PRESET, Settings, UpAxis, preset_settings
 
 
 @dataclass(frozen=True)
@@ -22,20 +20,21 @@ class SettingOptions:
     detector: str | None = None
     text_image: str | None = None
     example_model: str | None = None
-    renderer: Renderer | None = None
-    shading: bool | None = None
-    start_views: int | None = None
-    extension: bool | None = None
-    merge_threshold: float | None = None
-    mask_stability: float | None = None
     cnvp: bool | None = None
+    segment: dict[str, object] = field(default_factory=dict)  # other fields of SegmentSettings
 
     def applied_to(self, earlier: Settings | None) -> Settings:
         """An option left out keeps the run's setting, so that forgetting it changes nothing."""
         base = earlier if earlier and not self.preset else preset_settings(self.preset or DEFAULT_PRESET)
-        options = {name: value for name, value in vars(self).items() if name != "preset"}
-        options.update({name: _anchored(options[name]) for name in _MODEL_OPTIONS})
-        return base.with_options(**options)
+        return base.with_options(
+            sam=_anchored(self.sam),
+            up=self.up,
+            detector=_anchored(self.detector),
+            text_image=_anchored(self.text_image),
+            example_model=_anchored(self.example_model),
+            cnvp=self.cnvp,
+            **self.segment,
+        )
 
 
 def _anchored(model: str | None) -> str | None:
