@@ -91,7 +91,9 @@ class Pipeline:
             return Naming((), np.full(len(score), -1, np.int16), score)
         stand_up_as = None if segmentation.up_is_known or category == DEFAULT_CATEGORY else category
         naming = self.settings.naming
-        features_key = repr((naming.route, fetch_model(naming.model).revision, naming.views, stand_up_as))
+        features_key = ""  # a detector has no features
+        if naming.route == "text-image":
+            features_key = repr((naming.route, fetch_model(naming.model).revision, naming.views, stand_up_as))
         with self.timer.stage("name"):
             in_view = PartsInView(
                 superpoint=self._tensor(segmentation.superpoint).long(),
@@ -109,6 +111,11 @@ class Pipeline:
             name, vote = (result.cpu().numpy() for result in choose_names(votes, naming.cnvp))
         confidence = np.where(name >= 0, np.sqrt(score * vote), score)
         return Naming(tuple(parts), name.astype(np.int16), confidence, features, features_key)
+
+    @torch.inference_mode()
+    def load_namer(self) -> Namer:
+        """For a caller who would rather learn of a wrong model before segmenting than after."""
+        return self._namer
 
     @torch.inference_mode()
     def study(self, known: KnownShape) -> Example:

@@ -13,7 +13,11 @@ DEFAULT_CATEGORY = "Object"
 INDEX_BITS = 17  # that the rasteriser has for a working point
 MOST_POINTS = 1 << INDEX_BITS
 _PAPER_VIEWS, _STOCK_SAM_SIZE = 20, 1024
-_PAPER_ONLY = ("start_views", "extension", "merge_threshold")
+_ONLY_FOR = {
+    "fast": ("agreement", "growth_rounds", "least_vote", "least_group_score", "group_overlap", "part_cost"),
+    "paper": ("start_views", "extension", "merge_threshold"),
+    "detector": ("least_box_score", "weigh_boxes"),
+}
 
 
 def _require(name: str, value: object, allowed: range | tuple[object, ...]) -> None:
@@ -68,9 +72,10 @@ class SegmentSettings:
                 raise UsageError(f"`{name}` is from 0 to 1, not {getattr(self, name)!r}.")
         if self.method == "paper" and self.views != _PAPER_VIEWS:
             raise UsageError(f"The paper's method has {_PAPER_VIEWS} `views`, not {self.views}.")
-        for name in _PAPER_ONLY:
-            if self.method != "paper" and getattr(self, name) != getattr(SegmentSettings, name):
-                raise UsageError(f"`{name}` is a setting of the preset paper, and would do nothing here.")
+        other = "fast" if self.method == "paper" else "paper"
+        for name in _ONLY_FOR[other]:
+            if getattr(self, name) != getattr(SegmentSettings, name):
+                raise UsageError(f"`{name}` is a setting of the preset {other}, and would do nothing here.")
 
     @property
     def sam_size(self) -> int:
@@ -108,6 +113,12 @@ class Settings:
     naming: NamingSettings = field(default_factory=NamingSettings)
     examples: ExampleSettings = field(default_factory=ExampleSettings)
 
+    @property
+    def unused(self) -> set[str]:
+        """The names of the settings that belong to another method or route."""
+        used = (self.segment.method, self.naming.route)
+        return {name for user, names in _ONLY_FOR.items() if user not in used for name in names}
+
     def with_options(
         self,
         *,
@@ -135,6 +146,8 @@ class Settings:
 
 
 def _with_given(settings: Any, **options: object) -> Any:
+    if unknown := options.keys() - vars(settings).keys():
+        raise UsageError(f"There is no option `{min(unknown)}`.")
     return replace(settings, **{name: value for name, value in options.items() if value not in (None, "")})
 
 

@@ -36,6 +36,7 @@ def test_larger_models_leave_room_for_fewer_actors(tmp_path):
     memory = actor_memory(paper, segments=True, names=True)
     assert memory == pytest.approx(4.56e9)
     assert size_actors([Machine(8, 0, 12e9)], 100, memory) == [ActorSize(4)] * 2
+    assert size_actors([Machine(8, 1, 64e9)], 100, 8e9) == [ActorSize(8, 1)]
 
 
 @given(st.integers(1, 200), st.integers(0, 8), st.floats(0, 1e12), st.integers(1, 300))

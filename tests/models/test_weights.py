@@ -47,7 +47,7 @@ def test_a_failed_download_says_where_the_file_is_and_how_to_pass_it(hub):
     with pytest.raises(UsageError, match="403 Forbidden") as caught:
         fetch_model("glip")
     assert "https://huggingface.co/GLIPModel/GLIP/blob/main/glip_large_model.pth" in str(caught.value)
-    assert "--detector ./glip_large_model.pth" in str(caught.value)
+    assert "./glip_large_model.pth" in str(caught.value)
 
 
 @pytest.mark.parametrize(

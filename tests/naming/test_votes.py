@@ -38,8 +38,8 @@ def grid_view(hidden=0, behind=99):
     return torch.arange(100).view(10, 10), places, point_part
 
 
-def box_votes(box, **view):
-    return check_boxes(torch.tensor([box]), *grid_view(**view), 2)[0].tolist()
+def box_votes(box, nameable=(True, True), **view):
+    return check_boxes(torch.tensor([box]), *grid_view(**view), torch.tensor(nameable))[0].tolist()
 
 
 def test_a_box_votes_for_the_part_that_fits_it_in_2d_and_in_3d():
@@ -50,6 +50,11 @@ def test_a_box_votes_for_the_part_that_fits_it_in_2d_and_in_3d():
 def test_a_box_is_dropped_when_2d_and_3d_disagree():
     # In 3D part 1 now has 40 / 1050, against part 0's 10 / 100.
     assert box_votes([0.5, 0, 1, 1], hidden=1000) == [0, 0]
+
+
+def test_the_unclaimed_rest_gets_no_vote_and_blocks_none():
+    assert box_votes([0.5, 0, 1, 1], nameable=(True, False)) == pytest.approx([0.045 / 0.905, 0])
+    assert box_votes([0.7, 0, 1, 1], nameable=(True, False)) == [0, 0]
 
 
 def test_a_parts_own_box_takes_in_what_is_hidden():
@@ -73,7 +78,9 @@ def test_votes_add_up_over_boxes_and_views(weigh, expected):
     detector = SimpleNamespace(least_score=0.5, detect=lambda images, *_: [found] * len(images))
     point_map, places, point_part = grid_view()
     views = Views(torch.ones(2, 3, 10, 10), point_map.expand(2, -1, -1), places.expand(2, -1, -1))
-    parts = SimpleNamespace(count=2, point_part=point_part, pictures=SimpleNamespace(usual=lambda: views))
+    parts = SimpleNamespace(
+        count=2, score=torch.ones(2), point_part=point_part, pictures=SimpleNamespace(usual=lambda: views)
+    )
     votes = BoxNamer(detector, NamingSettings(weigh_boxes=weigh), 1).vote(parts, None, ["a", "b"], "Thing")
     expected = torch.tensor(expected)
     assert torch.allclose(votes, expected / (1 + expected.max()))

@@ -54,6 +54,8 @@ def test_two_start_views_find_the_parts_all_around(run):
 def test_the_run_keeps_its_preset_and_refuses_another_ablation(finished, run):
     again = call("run", finished / "lamp.npy", "--out", run)
     assert "Nothing to do" in again.stdout and "preset = paper" in again.stderr
+    for same in (["--preset", "paper"], ["--start-views", 2]):
+        assert "Nothing to do" in call("run", finished / "lamp.npy", "--out", run, *same).stdout
     refused = call("run", finished / "lamp.npy", "--out", run, "--no-extension", code=2)
     assert "extension was True, now False" in refused.stderr
 
@@ -80,6 +82,8 @@ def test_its_shapes_can_be_reviewed_and_exported(run, tmp_path):
     call("export", run, "--format", "npz", "--out", tmp_path / "npz")
     (file,) = (tmp_path / "npz").rglob("*.npz")
     assert np.array_equal(np.load(file)["instance_seg"], load(run, "lamp").instance_seg)
+    (card,) = (tmp_path / "npz").glob("*.md")
+    assert "merge" in card.read_text() and "growth" not in card.read_text()
     assert json.loads(call("status", run, "--json").stdout)["reviewed"] == 1
 
 

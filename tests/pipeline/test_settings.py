@@ -17,11 +17,17 @@ from zerops_label import NamingSettings, SegmentSettings, UsageError, preset_set
         {"start_views": 21, "method": "paper", "views": 20},
         {"merge_threshold": float("nan"), "method": "paper", "views": 20},
         {"extension": False},
+        {"part_cost": 0.1, "method": "paper", "views": 20},
     ],
 )
 def test_a_setting_out_of_range_is_named(wrong):
     with pytest.raises(UsageError, match=next(iter(wrong))):
         SegmentSettings(**wrong)
+
+
+def test_a_misspelt_option_is_named():
+    with pytest.raises(UsageError, match="no option `start_view`"):
+        preset_settings("paper").with_options(start_view=2)
 
 
 def test_an_unknown_route_is_refused():

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from zerops_label.shapes.surface import fit_surface
-from zerops_label.views.cameras import camera_directions
+from zerops_label.views.cameras import camera_directions, project, with_z_up
 from zerops_label.views.cube import START_ORDER, cube_cameras, extension_sequence, view_graph
 from zerops_label.views.discs import draw_discs
 from zerops_label.views.flat import render_flat
@@ -31,6 +31,12 @@ def test_a_sequence_goes_breadth_first_through_every_other_view(start):
     for view in sequence[1:]:
         steps[view] = 1 + min(steps[other] for other in steps if graph[view, other])
     assert list(steps.values()) == sorted(steps.values())
+
+
+def test_with_z_up_the_views_are_those_of_the_shape_stood_up():
+    x, y, z = points = torch.rand(3, 10, generator=torch.Generator().manual_seed(0)) - 0.5
+    turned = project(with_z_up(cube_cameras(), points.T), points, 100)
+    assert torch.allclose(turned, project(cube_cameras(), torch.stack([x, z, -y]), 100), atol=1e-4)
 
 
 @given(st.integers(0, 1000), st.floats(0.3, 5))

@@ -9,6 +9,7 @@ from zerops_label.actors.cluster import Cluster, joined_ray, private_ray
 from zerops_label.actors.shards import Shards
 from zerops_label.actors.sizing import ActorSize, actor_memory, size_actors
 from zerops_label.errors import UsageError
+from zerops_label.runs.example_sources import ReviewedShape
 from zerops_label.runs.job import Job, Outcome, Task, record_failure
 from zerops_label.runs.lessons import Lesson
 
@@ -29,8 +30,14 @@ def run_on_actors(
 def _memory(job: Job, tasks: Sequence[Task | Lesson]) -> float:
     return actor_memory(
         job.settings,
-        segments=any(isinstance(task, Lesson) or not task.stored.segmentation for task in tasks),
+        segments=any(map(_needs_sam, tasks)),
         names=any(isinstance(task, Task) and task.entry.part_names for task in tasks),
+    )
+
+
+def _needs_sam(task: Task | Lesson) -> bool:
+    return not (
+        isinstance(task.source, ReviewedShape) if isinstance(task, Lesson) else task.stored.segmentation
     )
 
 

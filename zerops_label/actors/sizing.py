@@ -9,7 +9,7 @@ from zerops_label.settings import Settings
 
 ACTOR_MEMORY = 3 * 10**9  # with the default models
 _DEFAULT_SAM_BYTES = 0.2e9
-_LARGEST_DETECTOR_BYTES = 1.8e9  # GLIP-L. Its file is larger, with an optimiser's state that is never read
+_LARGEST_DETECTOR_BYTES = 1.8e9  # GLIP-L. Its file is larger, with an optimiser's state
 _PAPER_MEMORY = 10**9  # for 20 views, encoded whole
 ACTORS_PER_GPU = 3  # one computes while the others read and prepare
 MOST_THREADS = 16  # one shape gains nothing from more
@@ -55,7 +55,8 @@ def size_actors(machines: Sequence[Machine], most: int, memory: float = ACTOR_ME
 
 
 def _room(machine: Machine, memory: float) -> int:
-    by_gpus = machine.gpus * ACTORS_PER_GPU or machine.cores
+    # A 16 GB card has no room for three copies of the largest models.
+    by_gpus = machine.gpus * (ACTORS_PER_GPU if memory <= 2 * ACTOR_MEMORY else 1) or machine.cores
     return min(machine.cores, by_gpus, max(1, int(machine.memory // memory)))
 
 

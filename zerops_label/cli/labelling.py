@@ -128,7 +128,12 @@ def run(
     ] = None,
     mask_stability: Annotated[
         float | None,
-        Option(metavar="IOU", help="Drop SAM's masks under it.", show_default="0.95", rich_help_panel=_PAPER),
+        Option(
+            metavar="IOU",
+            help="Drop SAM's masks under it.",
+            show_default="0.95; for fast, 0.6",
+            rich_help_panel=_PAPER,
+        ),
     ] = None,
     cnvp: Cnvp = None,
 ) -> None:

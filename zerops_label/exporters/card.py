@@ -87,7 +87,9 @@ class DataCard:
             undefined=StrictUndefined,
             trim_blocks=True,
         )
-        page = pages.get_template("card.md.jinja").render(card, splits=SPLITS, index=index_name(format))
+        page = pages.get_template("card.md.jinja").render(
+            card, splits=SPLITS, index=index_name(format), unused=writer.run.settings.unused
+        )
         writer.folder.write(card_name(format, "md"), page.encode())
 
     def _category(self, category: str) -> Json:

@@ -67,6 +67,8 @@ class Checkpoint(LazyModel):
         super().__init__(name_or_folder, kind=kind)
         self.folder = fetch_model(name_or_folder).folder
         with self.explaining_errors():
+            if fetch_model(name_or_folder).file:
+                raise ValueError("it should be a hub name or a folder, not a file")
             config = json.loads((self.folder / "config.json").read_bytes())
             if (model_type := config.pop("model_type", None)) not in types:
                 raise ValueError(f"its type is {model_type!r}")

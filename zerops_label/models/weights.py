@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from zerops_label.errors import UsageError
@@ -24,8 +24,16 @@ _SHORT_NAMES = {
 @dataclass(frozen=True)
 class ModelFiles:
     folder: Path
-    revision: str  # the hub's commit, or a hash of local weights
+    commit: str | None  # of a model from the hub
     file: Path | None = None  # of a model that is a single PyTorch file
+
+    @property
+    def weights(self) -> list[Path]:
+        return [self.file] if self.file else sorted(self.folder.glob("*.safetensors"))
+
+    @cached_property
+    def revision(self) -> str:
+        return self.commit or _hash_weights(self.weights)
 
 
 def local_model(name: str) -> Path | None:
@@ -42,22 +50,18 @@ def fetch_model(name: str) -> ModelFiles:
         # By the name as given: a link into the hub's cache leads to a file with no suffix.
         if Path(name).suffix.lower() not in _TORCH_SUFFIXES and local.suffix:
             raise UsageError(f"The model {name} should be a folder, or a .pth or .pt file.")
-        return ModelFiles(local.parent, _hash_weights([local]), local)
+        return ModelFiles(local.parent, None, local)
     hub_name = _SHORT_NAMES.get(name.lower(), name)
     if not local and hub_name.lower().endswith(_TORCH_SUFFIXES):
         return _hub_weights(hub_name)
     folder = local or _snapshot(name)
     if not _holds_model(folder):
         raise UsageError(f"The model {name} needs a config.json and weights in a .safetensors file.")
-    revision = _hash_weights(sorted(folder.glob("*.safetensors"))) if local else folder.name
-    return ModelFiles(folder.resolve(), revision)
+    return ModelFiles(folder.resolve(), None if local else folder.name)
 
 
 def weight_bytes(name: str) -> int:
-    files = fetch_model(name)
-    return sum(
-        path.stat().st_size for path in ([files.file] if files.file else files.folder.glob("*.safetensors"))
-    )
+    return sum(path.stat().st_size for path in fetch_model(name).weights)
 
 
 def fetch_file(repository: str, file: str, advice: str) -> Path:
@@ -81,7 +85,7 @@ def _hub_weights(name: str) -> ModelFiles:
     if len(rest) < 2 or not owner[:1].isalnum() or Path(owner).is_dir():
         raise UsageError(f"The model file {name} is missing.")
     repository, file = f"{owner}/{rest[0]}", rest[1]
-    advice = f"give its path in place of the name, as in --detector ./{Path(file).name}"
+    advice = f"give its path, such as ./{Path(file).name}, in place of the name"
     try:
         path = fetch_file(repository, file, advice)
     except UsageError as error:
@@ -89,7 +93,7 @@ def _hub_weights(name: str) -> ModelFiles:
             raise UsageError(
                 f"{error} GLIP's weights are listed at https://github.com/microsoft/GLIP."
             ) from error
-        raise UsageError(f"The model file {name} is missing here, and {error}") from error
+        raise UsageError(f"The model file {name} is missing, here and on Hugging Face.") from error
     # One commit holds several models.
     return ModelFiles(path.parent, f"{path.parents[file.count('/')].name}:{file}", path)
 

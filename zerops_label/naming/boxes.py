@@ -35,34 +35,43 @@ class BoxNamer:
         ]
         votes, point_part = views.images.new_zeros(len(names), parts.count), parts.point_part
         for found, point_map, places in zip(detections, views.point, views.places, strict=True):
-            fit = check_boxes(found.boxes, point_map, places, point_part, parts.count)
+            # What no group claimed has no score, and is no part for a box to name.
+            fit = check_boxes(found.boxes, point_map, places, point_part, parts.score > 0)
             weights = fit * found.score[:, None] if self._weigh else fit.sign()
             votes += torch.eye(len(names), device=votes.device)[:, found.name] @ weights
         return votes / (1 + votes.max())
 
 
 def check_boxes(
-    boxes: torch.Tensor, point_map: torch.Tensor, places: torch.Tensor, point_part: torch.Tensor, parts: int
+    boxes: torch.Tensor,
+    point_map: torch.Tensor,
+    places: torch.Tensor,
+    point_part: torch.Tensor,
+    nameable: torch.Tensor,
 ) -> torch.Tensor:
     """The two-dimensional check in one view: [K, P], each box's 2D IoU with the part it votes for, else 0.
 
     boxes [K, 4] and places [2, W] are in 0..1, and point_map [size, size] has the point at each pixel.
+    Only the parts that are `nameable` [P] compete.
     """
+    parts = len(nameable)
     low, high = (
         places.new_zeros(2, parts).scatter_reduce_(
             1, point_part.expand(2, -1), places, how, include_self=False
         )
         for how in ("amin", "amax")
     )
-    iou_2d = box_iou(boxes, torch.cat([low, high]).T).nan_to_num(0)
+    iou_2d = box_iou(boxes, torch.cat([low, high]).T).nan_to_num(0) * nameable
 
     inside = ((places >= boxes[:, :2, None]) & (places <= boxes[:, 2:, None])).all(dim=1)
     visible = point_map[point_map >= 0].unique()
     common = boxes.new_zeros(len(boxes), parts).index_add_(1, point_part[visible], inside[:, visible].float())
     boxed = common.sum(dim=1, keepdim=True)
-    iou_3d = common / (boxed + torch.bincount(point_part, minlength=parts) - common)
+    iou_3d = nameable * common / (boxed + torch.bincount(point_part, minlength=parts) - common)
 
     part = iou_3d.argmax(dim=1, keepdim=True)
-    is_part = (boxed > 0) & (inside.sum(dim=1, keepdim=True) <= _WHOLE_OBJECT * len(point_part))
+    is_part = (iou_3d.gather(1, part) > 0) & (
+        inside.sum(dim=1, keepdim=True) <= _WHOLE_OBJECT * len(point_part)
+    )
     passed = is_part & (part == iou_2d.argmax(dim=1, keepdim=True))
     return torch.zeros_like(iou_2d).scatter_(1, part, passed * iou_2d.gather(1, part))

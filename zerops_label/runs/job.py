@@ -96,6 +96,8 @@ class Worker:
         shape = read_shape(source.path, source.row, root=source.root)
         reading = time.perf_counter() - start
         self._pipeline.timer.take()  # what a failed shape left on the clock
+        if task.entry.part_names and not task.examples:
+            self._pipeline.load_namer()
         segmentation = self._pipeline.segment(shape)
         cost = Cost({"read": reading, **self._pipeline.timer.take()}, _peak_memory())
         return (

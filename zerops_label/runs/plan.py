@@ -85,7 +85,7 @@ def plan_run(
     given = list(taught.manifest.shapes[: len(given)])
     manifest, notes = _with_naming(taught, Recipe.of(settings.naming), parts, given)
     notes = _input_notes(tracked, earlier) + notes
-    if begun and options.applied_to(None) != settings:
+    if begun and not options.say_all_of(settings):
         notes.append(f"Keeping the run's settings: {recipes.unusual_settings(settings)}.")
 
     wanted = {entry.id for entry in _pilot(given, limit)}

@@ -25,8 +25,9 @@ class SettingOptions:
 
     def applied_to(self, earlier: Settings | None) -> Settings:
         """An option left out keeps the run's setting, so that forgetting it changes nothing."""
-        base = earlier if earlier and not self.preset else preset_settings(self.preset or DEFAULT_PRESET)
-        return base.with_options(
+        if not earlier or self.preset not in (None, earlier.segment.method):
+            earlier = preset_settings(self.preset or DEFAULT_PRESET)
+        return earlier.with_options(
             sam=_anchored(self.sam),
             up=self.up,
             detector=_anchored(self.detector),
@@ -35,6 +36,12 @@ class SettingOptions:
             cnvp=self.cnvp,
             **self.segment,
         )
+
+    def say_all_of(self, settings: Settings) -> bool:
+        """Whether a new run would get these settings too."""
+        return (self.preset or DEFAULT_PRESET) == settings.segment.method and self.applied_to(
+            None
+        ) == settings
 
 
 def _anchored(model: str | None) -> str | None:

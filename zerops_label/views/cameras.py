@@ -59,6 +59,8 @@ def project(cameras: torch.Tensor, points: torch.Tensor, size: int) -> torch.Ten
 
 def with_z_up(cameras: torch.Tensor, points: torch.Tensor) -> torch.Tensor:
     """The same views of the shape, were it stood up with z as its vertical."""
+    if cameras[:, 3, :3].any():  # perspective cameras are not fitted to the shape
+        return cameras[..., [0, 2, 1, 3]] * cameras.new_tensor([1, -1, 1, 1])
     x, y, z = camera_directions(cameras).double().cpu().numpy().T
     return fit_cameras(points, np.column_stack([x, -z, y]), up=(0, 0, 1))
 

@@ -60,17 +60,13 @@ def on_superpoints(merged: Merged, superpoint: np.ndarray, shown: np.ndarray) ->
     if (rest := owner < 0).any():
         owner = np.where(rest, len(groups), owner)
         groups, score = np.vstack([groups, rest]), np.append(score, np.float32(0))
-    part_group, part = np.unique(owner, return_inverse=True)
-    _, first, superpoint = np.unique(
-        superpoint * len(part_group) + part, return_index=True, return_inverse=True
-    )
+    owners, part = np.unique(owner, return_inverse=True)  # the other groups lost every point
+    _, first, superpoint = np.unique(superpoint * len(owners) + part, return_index=True, return_inverse=True)
     half = np.bincount(superpoint) / 2
     return superpoint, Parts(
         seen=np.bincount(superpoint, shown) > 0,
-        groups=np.stack(
-            [np.bincount(superpoint, group | (owner == g)) > half for g, group in enumerate(groups)]
-        ),
-        group_score=score,
+        groups=np.stack([np.bincount(superpoint, groups[g] | (owner == g)) > half for g in owners]),
+        group_score=score[owners],
         superpoint_part=part[first].astype(np.int16),
-        part_group=part_group.astype(np.int16),
+        part_group=np.arange(len(owners), dtype=np.int16),
     )

@@ -40,7 +40,7 @@ def automatic_masks(view: PointView, settings: SegmentSettings) -> list[np.ndarr
     for some in sure.split(_MASKS_AT_ONCE):
         logits = view.logits(found, some)
         inner, outer = ((logits > level).sum(dim=0, dtype=torch.int32) for level in (1, -1))
-        is_stable = inner / outer >= settings.least_mask_stability
+        is_stable = (inner > 0) & (inner >= settings.least_mask_stability * outer)
         stable.append(some[is_stable])
         inside.append((logits > 0).T[is_stable].cpu().numpy())
 
