@@ -12,7 +12,7 @@ from zerops_label.models.detector import Detections, best_names
 from zerops_label.models.hardware import Hardware
 from zerops_label.models.zero_shot import open_detector
 
-_LEAST_SCORES = {"owlvit": 0.02, "owlv2": 0.1}
+_LEAST_SCORES = {"owlvit": 0.005, "owlv2": 0.1}
 
 
 class OwlVit:
