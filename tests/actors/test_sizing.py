@@ -34,7 +34,7 @@ def test_larger_models_leave_room_for_fewer_actors(tmp_path):
     assert actor_memory(Settings(), segments=True, names=True) == 3e9
     assert actor_memory(paper, segments=False, names=True) == 3.5e9
     memory = actor_memory(paper, segments=True, names=True)
-    assert memory == pytest.approx(4.56e9)
+    assert memory == pytest.approx(5.56e9)
     assert size_actors([Machine(8, 0, 12e9)], 100, memory) == [ActorSize(4)] * 2
     assert size_actors([Machine(8, 1, 64e9)], 100, 8e9) == [ActorSize(8, 1)]
 

@@ -10,7 +10,7 @@ from zerops_label.settings import Settings
 ACTOR_MEMORY = 3 * 10**9  # with the default models
 _DEFAULT_SAM_BYTES = 0.2e9
 _LARGEST_DETECTOR_BYTES = 1.8e9  # GLIP-L. Its file is larger, with an optimiser's state
-_PAPER_MEMORY = 10**9  # for 20 views, encoded whole
+_PAPER_MEMORY = 2e9  # for 20 views, encoded whole
 ACTORS_PER_GPU = 3  # one computes while the others read and prepare
 MOST_THREADS = 16  # one shape gains nothing from more
 
