@@ -71,10 +71,12 @@ def test_cnvp_can_be_left_out_with_no_segmenting(run):
 
 def test_its_shapes_can_be_reviewed_and_exported(run, tmp_path):
     task = pushed(run, tmp_path / "tasks")["lamp"]
-    largest = np.bincount(load(run, "lamp").instance_seg).argmax()
-    result = regions(task, **{f"part{largest}": "bulb"})
+    before = load(run, "lamp")
+    largest = np.bincount(before.instance_seg).argmax()
+    other = next(name for name in before.part_names if name != before.instance_name[largest])
+    result = regions(task, **{f"part{largest}": other})
     assert pull(run, answered(task, annotation(result))) == {"CORRECTED"}
-    assert load(run, "lamp").instance_name[largest] == "bulb"
+    assert load(run, "lamp").instance_name[largest] == other
     corner = np.mean(result[0]["value"]["points"], axis=0)
     assert pull(run, answered(task, annotation([*result, click_region(corner, "base")], minute=1))) == {
         "CORRECTED"

@@ -115,3 +115,8 @@ def test_the_automatic_masks_are_those_of_the_official_generator(lamp, sam):
     assert len(ours) == len(theirs) >= 2
     for mask in theirs:
         assert max((mask & each).sum() / (mask | each).sum() for each in ours) > 0.97
+
+
+@pytest.mark.parametrize("strict", [{"least_mask_quality": 2}, {"least_mask_stability": 1}])
+def test_a_view_can_have_no_mask_that_is_good_enough(lamp, strict):
+    assert start_groups(lamp[0][0], replace(SETTINGS, **strict)) == []

@@ -36,33 +36,36 @@ def automatic_masks(view: PointView, settings: SegmentSettings) -> list[np.ndarr
     sure = (quality > settings.least_mask_quality).nonzero()[:, 0]
     if len(sure) == 0:
         return []
+    pixels = torch.as_tensor(view.pixels, dtype=torch.int16, device=quality.device)
     stable, inside = [], []
     for some in sure.split(_MASKS_AT_ONCE):
         logits = view.logits(found, some)
         inner, outer = ((logits > level).sum(dim=0, dtype=torch.int32) for level in (1, -1))
         is_stable = (inner > 0) & (inner >= settings.least_mask_stability * outer)
         stable.append(some[is_stable])
-        inside.append((logits > 0).T[is_stable].cpu().numpy())
+        inside.append((logits > 0).T[is_stable])
+    masks = torch.cat(inside)
+    masks = masks[_distinct(masks, pixels, quality[torch.cat(stable)], settings.mask_overlap)]
 
-    pixels = view.pixels
-    masks = np.concatenate(inside)
-    masks = masks[_distinct(masks, pixels, quality[torch.cat(stable)].cpu(), settings.mask_overlap)]
     pictures = np.zeros((len(masks), view.size, view.size), bool)
-    pictures[:, *pixels] = masks
-    cleaned = [_without_specks(picture) for picture in pictures]
-    tidy = np.array([picture[*pixels] for picture in cleaned], bool).reshape(masks.shape)
+    pictures[:, *view.pixels] = masks.cpu().numpy()
+    for picture in pictures:
+        picture[:] = _without_specks(picture)
+    tidy = torch.as_tensor(pictures[:, *view.pixels], device=masks.device)
     # Cleaning can make two masks alike. The one that needed none is kept.
-    untouched = torch.as_tensor((tidy == masks).all(axis=1)).float()
-    return [cleaned[index] for index in _distinct(tidy, pixels, untouched, settings.mask_overlap)]
+    untouched = (tidy == masks).all(dim=1).float()
+    return [pictures[index] for index in _distinct(tidy, pixels, untouched, settings.mask_overlap)]
 
 
-def _distinct(masks: np.ndarray, pixels: np.ndarray, score: torch.Tensor, overlap: float) -> np.ndarray:
+def _distinct(masks: torch.Tensor, pixels: torch.Tensor, score: torch.Tensor, overlap: float) -> list[int]:
     """Non-maximum suppression of masks [M, R] by their bounding boxes."""
-    boxes = torch.zeros(len(masks), 4)
-    for box, mask in zip(boxes.numpy(), masks, strict=True):
-        rows, columns = pixels[0][mask], pixels[1][mask]
-        box[:] = columns.min(), rows[0], columns.max(), rows[-1]
-    return nms(boxes, score, overlap).numpy()
+    signed = torch.cat([-pixels, pixels])  # so that one maximum finds all four sides
+    outside = torch.iinfo(pixels.dtype).min
+    sides = [
+        torch.where(some[:, None], signed, outside).amax(dim=2)
+        for some in masks.contiguous().split(_MASKS_AT_ONCE)
+    ]
+    return nms(torch.cat(sides).abs().float(), score, overlap).tolist()
 
 
 def _pieces(mask: np.ndarray, connectivity: int) -> tuple[np.ndarray, np.ndarray]:
