@@ -17,17 +17,17 @@ import numpy as np
 
 from zerops_label.cli import main, work
 from zerops_label.labels import Naming, Segmentation
-from zerops_label.settings import Settings
+from zerops_label.runs.job import Job
 from zerops_label.shapes.shape import PointCloud
 from zerops_label.timing import StageTimer
 
 
 class TrivialLabeller:
-    def __init__(self, settings: Settings, device: str | None, seconds: float = 0) -> None:
+    def __init__(self, job: Job, seconds: float = 0) -> None:
         self.timer, self._seconds = StageTimer(), seconds
         self.hardware = SimpleNamespace(device=SimpleNamespace(type="none"))
 
-    def prepare(self, shape: PointCloud) -> PointCloud:
+    def prepare(self, shape: PointCloud, category: str) -> PointCloud:
         return shape
 
     def load_namer(self) -> None:

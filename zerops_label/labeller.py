@@ -35,12 +35,16 @@ class Labeller(Pipeline):
         `examples` come from `learn`. They give the part names, if `parts` does not.
         """
         names = clean_part_names(parts)
+        if names or examples:
+            self._refuse_if_trained("`parts` and `examples` do")
         if not isinstance(shape, str | os.PathLike | Shape):
-            segmentation = self.segment(shape_from_arrays(shape, colours, faces))
+            segmentation = self.segment(shape_from_arrays(shape, colours, faces), category)
         elif colours is not None or faces is not None:
             raise UsageError("`colours` and `faces` go with an array of points, not with a file.")
+        elif isinstance(shape, Shape):
+            segmentation = self.segment(shape, category)
         else:
-            segmentation = self.segment(shape) if isinstance(shape, Shape) else self._segment_file(shape)
+            segmentation = self._segment_file(shape, category)
         return self._labelled(segmentation, names, category, examples)
 
     def rename(
@@ -52,6 +56,7 @@ class Labeller(Pipeline):
         examples: Sequence[Example] = (),
     ) -> LabelledShape:
         """The shape under other names or after other examples, with no segmenting."""
+        self._refuse_if_trained("`rename` does")
         segmentation = labelled.first_cut or labelled.segmentation
         return self._labelled(segmentation, clean_part_names(parts), category, examples, labelled.naming)
 
@@ -59,6 +64,7 @@ class Labeller(Pipeline):
         self, reviewed: str | os.PathLike[str] | LabelledShape, *, category: str | None = None
     ) -> list[Example]:
         """The examples of one category in a reviewed run or a labelled folder, or of one checked shape."""
+        self._refuse_if_trained("`learn` does")
         if isinstance(reviewed, LabelledShape):
             return [self.study(KnownShape.of(reviewed, reviewed.first_cut))]
         return [self.study(known) for known in read_known_shapes(reviewed, category)]
@@ -77,9 +83,13 @@ class Labeller(Pipeline):
         named = self.name_after(examples, segmentation, names, category=category, previous=previous)
         return LabelledShape.of(segmentation, *named)
 
-    def _segment_file(self, path: Place) -> Segmentation:
+    def _refuse_if_trained(self, what: str) -> None:
+        if self._trained:
+            raise UsageError(f"A trained model brings its own part names, so {what} not go with it.")
+
+    def _segment_file(self, path: Place, category: str) -> Segmentation:
         shape = read_shape(path)
         try:
-            return self.segment(shape)
+            return self.segment(shape, category)
         except ShapeError as error:
             raise ShapeError(f"{path}: {error}") from None

@@ -26,6 +26,8 @@ class Segmentation:
     superpoint_part: np.ndarray  # [S] int16 in 0..P-1
     part_group: np.ndarray  # [P] int16, the group that each part was cut from
     up_is_known: bool = True  # false where neither the user nor the format said, and y was assumed
+    # [G] int16, what a trained model calls each of its groups, -1 for no name; else empty
+    group_name: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int16))
 
     @property
     def part_score(self) -> np.ndarray:

@@ -27,12 +27,15 @@ from zerops_label.segment.fast import find_parts, propose
 from zerops_label.segment.paper.method import segment_as_published
 from zerops_label.segment.parts import Parts
 from zerops_label.settings import DEFAULT_CATEGORY, Settings
+from zerops_label.sgpn.labelling import PreparedCloud, TrainedLabeller
+from zerops_label.sgpn.stored import StoredModel, read_model
 from zerops_label.shapes.graph import SuperpointGraph, build_graph
 from zerops_label.shapes.sampling import Sample, sample_shape
 from zerops_label.shapes.shape import Mesh, Shape
 from zerops_label.shapes.superpoints import find_superpoints
 from zerops_label.shapes.surface import Surface, fit_surface
 from zerops_label.shapes.transfer import input_superpoints, without_empty_parts
+from zerops_label.storage import Place
 from zerops_label.timing import StageTimer
 from zerops_label.views.cameras import camera_directions, fit_cameras, view_directions
 from zerops_label.views.cube import cube_cameras
@@ -64,16 +67,30 @@ def _step(
 class Pipeline:
     """The steps: segmenting, naming and learning an example. Each model loads once, when it is needed."""
 
-    def __init__(self, settings: Settings | None = None, *, device: str | None = None) -> None:
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        *,
+        device: str | None = None,
+        model: Place | StoredModel | None = None,
+    ) -> None:
+        """A trained `model` takes the place of all the others, and loads now."""
         self.settings = settings or Settings()
         self.hardware = choose_hardware(device)
         self.timer = StageTimer(self.hardware.wait)
         self._steps = StepRunner(self.hardware.device)
         # Naming usually comes next. A segmentation grows with its input, so it is not held.
         self._latest: tuple[weakref.ref[Segmentation], Surface, Views] | None = None
+        self._trained: TrainedLabeller | None = None
+        if model := model or self.settings.segment.trained:
+            stored = model if isinstance(model, StoredModel) else read_model(model)
+            self.settings = self.settings.with_model(stored.location)
+            self._trained = TrainedLabeller(stored, self.settings.segment, self.hardware, self.timer)
 
-    def prepare(self, shape: Shape) -> Prepared:
+    def prepare(self, shape: Shape, category: str = DEFAULT_CATEGORY) -> Prepared | PreparedCloud:
         """The work that needs no model. Other threads may do it while one runs the steps below."""
+        if self._trained:
+            return self._trained.prepare(shape, category)
         settings = self.settings.segment
         with one_blas_thread:
             sample = sample_shape(shape, settings.points, settings.up)
@@ -81,11 +98,18 @@ class Pipeline:
         return Prepared(shape, sample, surface, find_superpoints(surface, settings.superpoints))
 
     @_step
-    def segment(self, given: Shape | Prepared) -> Segmentation:
+    def segment(
+        self, given: Shape | Prepared | PreparedCloud, category: str = DEFAULT_CATEGORY
+    ) -> Segmentation:
+        """Only a trained model minds the category."""
         settings, threads = self.settings.segment, self._steps.pace.search_threads
         self._latest = None
         with self.timer.stage("prepare"):
-            shape, sample, surface, superpoint = given if isinstance(given, Prepared) else self.prepare(given)
+            prepared = self.prepare(given, category) if isinstance(given, Shape) else given
+        if isinstance(prepared, PreparedCloud):
+            assert self._trained
+            return self._trained.segment(prepared)
+        shape, sample, surface, superpoint = prepared
         with self.timer.stage("render"):
             cameras = self._cameras(surface)
             views = self._render(surface, cameras)
@@ -93,7 +117,11 @@ class Pipeline:
             superpoint, parts = self._group(surface, superpoint, cameras, views)
         with self.timer.stage("transfer"):
             input_superpoint = input_superpoints(
-                shape, sample, surface, superpoint, parts.superpoint_part, threads
+                shape,
+                sample,
+                superpoint,
+                parts.superpoint_part,
+                lambda places: superpoint[surface.tree.query(places, workers=threads)[1]],
             )
         segmentation = Segmentation(
             **vars(sample),
@@ -118,6 +146,8 @@ class Pipeline:
         previous: Naming | None = None,
     ) -> Naming:
         """`previous` is an earlier naming of the same segmentation, whose features may be reused."""
+        if self._trained:
+            return self._trained.name(segmentation, category)
         score = segmentation.part_score
         if not parts:
             return Naming((), np.full(len(score), -1, np.int16), score)

@@ -7,7 +7,7 @@ from zerops_label.errors import UsageError
 
 UpAxis = Literal["x", "y", "z", "-x", "-y", "-z"]
 Route = Literal["text-image", "detector"]
-Method = Literal["fast", "paper"]
+Method = Literal["fast", "paper", "sgpn"]
 Renderer = Literal["own", "pytorch3d"]
 DEFAULT_CATEGORY = "Object"
 INDEX_BITS = 17  # that the rasteriser has for a working point
@@ -17,7 +17,9 @@ _ONLY_FOR = {
     "fast": ("agreement", "growth_rounds", "least_vote", "least_group_score", "group_overlap", "part_cost"),
     "paper": ("start_views", "extension", "merge_threshold"),
     "detector": ("least_box_score", "weigh_boxes"),
+    "sgpn": ("trained",),
 }
+_FOR_TRAINED = {"method", "trained", "up", "points"}
 
 
 def _require(name: str, value: object, allowed: range | tuple[object, ...]) -> None:
@@ -56,6 +58,7 @@ class SegmentSettings:
     start_views: int = 8
     extension: bool = True
     merge_threshold: float = 0.3  # IoU above which two groups are united
+    trained: str | None = None  # the model's folder or URL, for the method sgpn
 
     def __post_init__(self) -> None:
         _require("up", self.up, (None, *get_args(UpAxis)))
@@ -70,6 +73,8 @@ class SegmentSettings:
         for name in ("merge_threshold", "least_mask_stability"):
             if not 0 <= getattr(self, name) <= 1:
                 raise UsageError(f"`{name}` is from 0 to 1, not {getattr(self, name)!r}.")
+        if (self.method == "sgpn") != bool(self.trained):
+            raise UsageError("The method sgpn, and no other, takes a `trained` model.")
         if self.method == "paper" and self.views != _PAPER_VIEWS:
             raise UsageError(f"The paper's method has {_PAPER_VIEWS} `views`, not {self.views}.")
         other = "fast" if self.method == "paper" else "paper"
@@ -116,13 +121,20 @@ class Settings:
     @property
     def unused(self) -> set[str]:
         """The names of the settings that belong to another method or route."""
+        if self.segment.trained:
+            return {name for step in vars(self).values() for name in vars(step)} - _FOR_TRAINED
         used = (self.segment.method, self.naming.route)
         return {name for user, names in _ONLY_FOR.items() if user not in used for name in names}
 
     @property
     def is_light(self) -> bool:
         """The paper's method and a detector take many times the time and the memory."""
-        return (self.segment.method, self.naming.route) == ("fast", "text-image")
+        return self.segment.method != "paper" and self.naming.route == "text-image"
+
+    def with_model(self, location: str) -> "Settings":
+        """For labelling with a trained model, which has little use for the rest."""
+        points, up = self.segment.points, self.segment.up
+        return Settings(SegmentSettings(method="sgpn", trained=location, points=points, up=up))
 
     def with_options(
         self,

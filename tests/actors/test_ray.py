@@ -93,7 +93,7 @@ def test_stopping_leaves_no_process_and_no_file(start, tmp_path, stop, moment):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="GNU OpenMP")
 def test_the_threads_of_a_worker_do_not_spin_for_long():
-    script = "from zerops_label.runs.job import *; make_pipeline(Settings(), 'cpu')"
+    script = "from zerops_label.runs.job import *; make_pipeline(Job(None, Settings(), device='cpu'))"
     environment = {name: value for name, value in os.environ.items() if "OMP_" not in name}
     process = subprocess.run(
         [sys.executable, "-c", script], env=environment | {"OMP_DISPLAY_ENV": "VERBOSE"}, capture_output=True

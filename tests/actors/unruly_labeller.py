@@ -14,7 +14,7 @@ CRASHES, HANGS, EXHAUSTS, CRASHES_WHEN_READ, CRASHES_ONCE, STALLS_ONCE = range(1
 
 
 class UnrulyLabeller(TrivialLabeller):
-    def prepare(self, shape):
+    def prepare(self, shape, category):
         if len(shape.points) == CRASHES_WHEN_READ:
             crash()
         return shape

@@ -86,7 +86,7 @@ def test_the_next_shape_is_prepared_while_the_models_work_and_keeps_its_own_warn
     prepared, both = [], threading.Event()
 
     class Waiting(TrivialLabeller):
-        def prepare(self, shape):
+        def prepare(self, shape, category):
             prepared.append(shape)
             if len(prepared) == 2:
                 both.set()

@@ -59,13 +59,18 @@ def test_separate_surfaces_are_separate_pieces_of_the_graph():
     assert piece[0] != piece[-1]
 
 
+def nearest_of(sample, superpoint):
+    tree = grey(sample.points).tree
+    return lambda places: superpoint[tree.query(places)[1]]
+
+
 def test_a_triangle_takes_the_part_that_covers_most_of_it():
     vertices = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0.95, 0, 0], [np.nan, 0, 0]])
     mesh = Mesh(vertices, np.array([[0, 1, 2], [3, 3, 1], [0, 1, 4]]))
     sample = sample_shape(mesh, 1000, None)
     tip = (sample.points[:, 0] > 0).astype(np.int32)
     for superpoint, wanted in ((tip, [0, 1, -1]), (1 - tip, [1, 0, -1])):
-        found = input_superpoints(mesh, sample, grey(sample.points), superpoint, np.arange(2), 1)
+        found = input_superpoints(mesh, sample, superpoint, np.arange(2), nearest_of(sample, superpoint))
         assert found.tolist() == wanted
 
 
@@ -76,7 +81,7 @@ def test_every_point_of_a_dense_cloud_takes_the_superpoint_that_it_lies_in(count
     cloud = PointCloud(points)
     sample = sample_shape(cloud, 50_000, None)
     right = (sample.points[:, 0] > 0).astype(np.int32)
-    found = input_superpoints(cloud, sample, grey(sample.points), right, np.arange(2), 1)
+    found = input_superpoints(cloud, sample, right, np.arange(2), nearest_of(sample, right))
     assert np.flatnonzero(found < 0).tolist() == [7]
     clear = np.abs(points[:, 0]) > 0.03
     assert np.array_equal(found[clear], points[clear, 0] > 0)

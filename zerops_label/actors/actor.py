@@ -24,6 +24,11 @@ _THREAD_COUNTS = (
 )
 
 
+def take_on(threads: int, environment: dict[str, str]) -> None:
+    os.environ.update(environment, **dict.fromkeys(_THREAD_COUNTS, str(threads)))
+    os.chdir(environment.get("PWD", "."))
+
+
 def ready_node(job: "Job", needs: "Needs", environment: dict[str, str]) -> float | UsageError:
     """Once for each node, before its actors. Returns the bytes of a GPU."""
     from zerops_label.actors.sizing import gpu_bytes
@@ -40,8 +45,7 @@ def ready_node(job: "Job", needs: "Needs", environment: dict[str, str]) -> float
 class LabelActor:
     def start(self, threads: int, environment: dict[str, str], orders: bytes) -> str | UsageError:
         """Returns the kind of its device. `orders` stay packed until the thread counts are set."""
-        os.environ.update(environment, **dict.fromkeys(_THREAD_COUNTS, str(threads)))
-        os.chdir(environment.get("PWD", "."))
+        take_on(threads, environment)
         from zerops_label.runs.worker import Worker
 
         job, needs = pickle.loads(orders)

@@ -15,6 +15,7 @@ from zerops_label.runs.lessons import Lesson
 from zerops_label.settings import Settings
 
 ACTOR_MEMORY = 3 * 10**9  # with the default models
+_TRAINED_MEMORY = 10**9
 _DEFAULT_SAM_BYTES = 0.2e9
 _PAPER_MEMORY = 2e9  # for 20 views, encoded whole
 _THREAD_MEMORY, _LARGE_THREAD_MEMORY = 0.15e9, 0.5e9
@@ -47,6 +48,8 @@ class Needs:
             raise UsageError(f"It cannot see the input {self.inputs[0].file}. {_ADVICE}")
 
     def fetch_models(self, job: Job) -> None:
+        if job.model:
+            return
         settings = job.settings
         steps = (
             (self.segments, settings.segment.sam),
@@ -58,6 +61,8 @@ class Needs:
                 use_revision(model, job.revisions[model])
 
     def memory(self, settings: Settings) -> Memory:
+        if settings.segment.trained:
+            return Memory(_TRAINED_MEMORY, 0)
         memory: float = ACTOR_MEMORY
         if self.segments:
             memory += max(0, weight_bytes(settings.segment.sam) - _DEFAULT_SAM_BYTES)

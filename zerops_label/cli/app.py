@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from zerops_label.cli import exporting, labelling, reading, reviewing, status
+from zerops_label.cli import exporting, labelling, reading, reviewing, status, training
 from zerops_label.cli.printing import warn
 from zerops_label.errors import UsageError
 
@@ -24,6 +24,8 @@ for command in (
     status.status,
     reading.report,
     exporting.export,
+    training.train,
+    training.generate,
 ):
     app.command()(command)
 app.command("eval")(reading.evaluate)

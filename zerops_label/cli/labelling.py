@@ -96,6 +96,10 @@ def run(
         str | None,
         Option(metavar="NAME", help="What the shapes are, such as Chair.", show_default=DEFAULT_CATEGORY),
     ] = None,
+    model: Annotated[
+        str | None,
+        Option("--model", metavar="MODEL", help="Label with this folder from `train`, which has the names."),
+    ] = None,
     examples: Examples = None,
     no_examples: NoExamples = False,
     shards: Annotated[
@@ -180,7 +184,7 @@ def run(
         "merge_threshold": merge_threshold,
         "least_mask_stability": mask_stability,
     }
-    settings = SettingOptions(preset, sam, axis, detector, text_image, example_model, cnvp, segment)
+    settings = SettingOptions(preset, sam, axis, detector, text_image, example_model, cnvp, segment, model)
     teachers = ExampleOptions(examples, no_examples)
     scope = Scope(limit, shards, shard_index, retry_failed)
     plan = plan_run(out, shapes, _part_options(parts, parts_file, category), settings, scope, teachers)

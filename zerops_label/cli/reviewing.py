@@ -133,7 +133,7 @@ def pull(
     if pulling.failures:
         say(f"Could not pull {counted(len(pulling.failures))}:")
         say_failures(pulling.failures)
-    if pulling.shapes.keys() & usual[:2]:
+    if pulling.shapes.keys() & usual[:2] and not folder.settings.segment.trained:
         say(f"To name the other shapes from these: {command_line('rename', run)}")
     raise typer.Exit(bool(pulling.failures or set(pulling.shapes) == {Outcome.UNKNOWN}))
 

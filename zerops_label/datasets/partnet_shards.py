@@ -23,6 +23,7 @@ from zerops_label.datasets.partnet_layout import (
     read_classes,
 )
 from zerops_label.errors import ShapeError
+from zerops_label.inputs.parts import MAX_PARTS
 from zerops_label.shapes.readers.hdf5 import stored_dataset, used_points
 from zerops_label.shapes.readers.limits import check_points
 
@@ -56,6 +57,15 @@ class Shard:
     category_folder: str
     level: int
     classes: Classes | None  # None where there is no label-id file
+    points: int  # in a row
+    has_colours: bool
+    one_hot_classes: int
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """Numbers stand in where the file tells how many there are, and nothing names them."""
+        numbered = (f"part {number + 1}" for number in range(self.one_hot_classes))
+        return self.classes.names if self.classes else tuple(numbered)
 
     @property
     def split(self) -> str:
@@ -145,6 +155,9 @@ def open_shards(paths: Iterable[Path], level: int | None = None) -> tuple[list[S
             with h5py.File(path, "r", locking=False) as file:
                 kind = next((kind for kind, names in _LABELS.items() if names[0] in file), None)
                 rows = len(file[_LABELS[kind][0]]) if kind else 0
+                points = np.shape(file.get("pts", file.get("data")))[1:2]
+                width = np.shape(file.get("semseg_one_hot"))[2:]
+                layout = sum(points), "rgb" in file, min(sum(width), MAX_PARTS)
         except _SIGNS_OF_DAMAGE as error:
             damaged.append(_unreadable(path, error))
             continue
@@ -155,7 +168,7 @@ def open_shards(paths: Iterable[Path], level: int | None = None) -> tuple[list[S
         if kind and level in (None, *levels):
             own_level = next((each for each in levels if classes_of(path.parent, category, each)), levels[0])
             classes = classes_of(path.parent, category, own_level)
-            shards.append(Shard(path, kind, rows, category, own_level, classes))
+            shards.append(Shard(path, kind, rows, category, own_level, classes, *layout))
     shards.sort(key=lambda shard: (shard.level, list(_LABELS).index(shard.kind), shard.path))
     return shards, damaged
 

@@ -25,7 +25,7 @@ def example_clouds() -> list[ExampleCloud]:
     return [sample_cloud(example) for example in build_examples()]
 
 
-def sample_cloud(example: Example) -> ExampleCloud:
+def sample_cloud(example: Example, names: tuple[str, ...] = ()) -> ExampleCloud:
     solids = [solid for part in example.parts for solid in part.solids]
     surface = joined_surface(solids)
     face_solid = np.repeat(np.arange(len(solids)), [len(solid.surface.faces) for solid in solids])
@@ -45,7 +45,7 @@ def sample_cloud(example: Example) -> ExampleCloud:
     colours = np.empty((len(points), 3), np.uint8)
     for number, part in enumerate(example.parts):
         colours[instance == number] = part.material.colour_at(points[instance == number])
-    names = example.part_names
+    names = names or example.part_names
     part_name = np.array([names.index(part.name) for part in example.parts], np.int32)
     return ExampleCloud(
         example.category, names, points.astype(np.float32), colours, part_name[instance], instance

@@ -1,14 +1,17 @@
-"""The examples as files: textured GLB meshes and coloured PLY clouds, with no labels in them."""
+"""The examples as files: textured GLB meshes and coloured PLY clouds."""
 
+import io
 import json
 from pathlib import Path
 
+import numpy as np
 import trimesh
 from PIL import Image
 from trimesh.visual import TextureVisuals
 from trimesh.visual.material import PBRMaterial
 
-from zerops_label.examples.clouds import sample_cloud
+from zerops_label.examples import chairs
+from zerops_label.examples.clouds import ExampleCloud, sample_cloud
 from zerops_label.examples.materials import texture_coordinates
 from zerops_label.examples.objects import Example, build_examples
 from zerops_label.examples.solids import joined_surface
@@ -18,7 +21,7 @@ def write_examples(folder: Path) -> Path:
     """Write `<Category>/<name>.<suffix>` for each example, and return the parts.json beside them."""
     examples = build_examples()
     for example in examples:
-        content = _mesh_file(example) if example.suffix == ".glb" else _cloud_file(example)
+        content = _mesh_file(example) if example.suffix == ".glb" else _cloud_file(sample_cloud(example))
         _write_if_changed(folder / example.category / f"{example.name}{example.suffix}", content)
     parts_file = folder / "parts.json"
     names = {example.category: example.part_names for example in examples}
@@ -26,8 +29,19 @@ def write_examples(folder: Path) -> Path:
     return parts_file
 
 
-def _cloud_file(example: Example) -> bytes:
-    cloud = sample_cloud(example)
+def write_chairs(folder: Path, numbers: range) -> None:
+    """As a labelled folder: `Chair/<number>/` with pc.ply and label.npz, and parts.json."""
+    for number in numbers:
+        cloud, labels = sample_cloud(chairs.random_chair(number), chairs.PART_NAMES), io.BytesIO()
+        np.savez_compressed(labels, semantic_seg=cloud.semantic_seg, instance_seg=cloud.instance_seg)
+        _write_if_changed(folder / cloud.category / f"{number:04d}" / "pc.ply", _cloud_file(cloud))
+        _write_if_changed(folder / cloud.category / f"{number:04d}" / "label.npz", labels.getvalue())
+    _write_if_changed(
+        folder / "parts.json", json.dumps({chairs.CATEGORY: chairs.PART_NAMES}).encode() + b"\n"
+    )
+
+
+def _cloud_file(cloud: ExampleCloud) -> bytes:
     return trimesh.PointCloud(cloud.points, cloud.colours).export(file_type="ply")
 
 

@@ -7,6 +7,7 @@ LARGEST_DETECTOR_BYTES = 1.8e9  # GLIP-L. Its file is larger, with an optimiser'
 _BYTES_A_VIEW = 400 * 2**20
 _CONTEXT = 0.8e9  # CUDA's own, which the measured peaks leave out
 _WORKING = {"fast": 1.6e9, "paper": 2.0e9}  # the peaks in docs/results.md without the weights, in bfloat16
+_TRAINED = 0.3e9  # a generous guess, from the sizes of its arrays
 _MARGIN = 1.5  # for other shapes, and for what the allocator holds but cannot use
 _LARGEST_FLOAT32_CARD = 35e9  # a V100. A size does not tell whether a smaller card has bfloat16
 
@@ -21,6 +22,8 @@ def gpu_bytes_needed(
 ) -> float:
     """For one actor with these steps to do, on a card of `gpu_bytes`. Fetches the models of those steps."""
     segment, naming = settings.segment, settings.naming
+    if segment.trained:
+        return _CONTEXT + _TRAINED
     weights: float = weight_bytes(segment.sam) if segments else 0  # files are in float32
     if names and naming.route == "detector":
         weights += min(weight_bytes(naming.model), LARGEST_DETECTOR_BYTES)

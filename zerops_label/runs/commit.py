@@ -24,7 +24,7 @@ def committed(plan: Plan, learn: Callable[[Job], None] = lambda job: None) -> It
     presence = Presence(storage, digest)
     recipes = manifest.segment, manifest.naming, manifest.teaching.recipe
     revisions = {model_of(recipe): recipe.revision for recipe in recipes if recipe.revision}
-    job = Job(storage, manifest.settings, revisions, presence.file)
+    job = Job(storage, manifest.settings, revisions, presence.file, model=plan.model)
 
     before.claim()
     with presence.kept_up(sets_the_pace=any(not task.stored.segmentation for task in plan.tasks)):

@@ -11,21 +11,22 @@ from zerops_label.runs.manifest import ShapeEntry
 from zerops_label.runs.records import Cost
 from zerops_label.runs.results import Keys, Stored, put_failure
 from zerops_label.settings import Settings
+from zerops_label.sgpn.stored import StoredModel
 from zerops_label.storage import Storage
 
 if TYPE_CHECKING:
     from zerops_label.pipeline import Pipeline
 
-MakePipeline = Callable[[Settings, str | None], "Pipeline"]  # from the settings and the device
+MakePipeline = Callable[["Job"], "Pipeline"]
 
 
-def make_pipeline(settings: Settings, device: str | None) -> "Pipeline":
+def make_pipeline(job: "Job") -> "Pipeline":
     calm_idle_threads()
     try:
         from zerops_label.pipeline import Pipeline
     except (ImportError, OSError) as error:
         raise UsageError(f"The installation is broken: {error}") from error
-    return Pipeline(settings, device=device)
+    return Pipeline(job.settings, device=job.device, model=job.model)
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Job:
     revisions: dict[str, str] = field(default_factory=dict)  # by model
     witness: str = ""  # a file that this command has put: who cannot see it has another folder
     device: str | None = None
+    model: StoredModel | None = None  # a trained one is small, and so travels to every actor
     make_pipeline: MakePipeline = make_pipeline
 
 

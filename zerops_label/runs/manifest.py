@@ -16,7 +16,7 @@ from zerops_label.storage import Storage
 
 MANIFEST = RUN_MARKER
 FORMAT = 1
-MODEL_FIELDS = ("sam", "model")
+MODEL_FIELDS = ("trained", "sam", "model")
 _CANONICAL_JSON = json.JSONEncoder(sort_keys=True, check_circular=False)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from zerops_label.errors import UsageError
 from zerops_label.inputs import find_shapes
-from zerops_label.runs import recipes
+from zerops_label.runs import recipes, trained
 from zerops_label.runs.categories import PartOptions
 from zerops_label.runs.folder import RunFolder
 from zerops_label.runs.job import Task
@@ -18,6 +18,7 @@ from zerops_label.runs.scope import Scope
 from zerops_label.runs.teaching import ExampleOptions, Taught, plan_teaching
 from zerops_label.runs.tracking import Tracked, track_inputs
 from zerops_label.settings import DEFAULT_CATEGORY
+from zerops_label.sgpn.stored import StoredModel, read_model
 from zerops_label.storage import Place
 
 _SAME_EXAMPLES = ExampleOptions()
@@ -33,6 +34,7 @@ class Plan:
     lessons: list[Lesson] = field(default_factory=list)
     set_aside: int = 0  # shapes that failed before, and get no task
     is_one_shard: bool = False
+    model: StoredModel | None = None  # a trained one
 
     @property
     def changes_nothing(self) -> bool:
@@ -52,11 +54,15 @@ def plan_run(
     begun = run.is_begun()
     settings = options.applied_to(run.settings if begun else None)
     segment = recipes.following(Recipe.of(settings.segment), earlier.segment)
+    model, rule = None, parts.category_rule(earlier.category)
+    if settings.segment.trained:
+        model = read_model(settings.segment.trained)
+        segment = replace(segment, revision=model.revision)
+        parts, rule = trained.finding_categories(model, parts, examples, earlier.category)
     if begun:
         segment = segment if segment.revision else recipes.with_weights(segment)
         recipes.refuse_to_mix(earlier.segment, segment, out)
 
-    rule = parts.category_rule(earlier.category)
     sources = find_shapes(
         inputs, category=parts.category, by_folder=rule is None, known=parts.table or earlier.parts
     )
@@ -69,8 +75,11 @@ def plan_run(
     manifest = replace(earlier, segment=segment, category=rule, shapes=(*given, *tracked.others))
     taught = plan_teaching(run, manifest, examples, parts, settings.examples, from_reviews=False)
     given = list(taught.manifest.shapes[: len(given)])
+    unknown: list[str] = []
+    if model:
+        parts, unknown = trained.names_of(model, {entry.category for entry in given})
     manifest, notes = _with_naming(taught, Recipe.of(settings.naming), parts, given)
-    notes = _input_notes(tracked, earlier) + notes
+    notes = _input_notes(tracked, earlier) + notes + unknown
     if scope.shard_index is not None and earlier.shapes and (tracked.added or tracked.dropped):
         notes.append("The run's shapes have changed, and so have its shards. Run every shard again.")
     if begun and not options.say_all_of(settings):
@@ -78,12 +87,12 @@ def plan_run(
 
     # Other shapes of the run share their categories' part names.
     wanted = scope.choose(given, [entry for entry in tracked.others if run.stored(entry).segmentation])
-    if not begun:
+    if not (begun or model):
         manifest = replace(manifest, segment=recipes.with_weights(segment))
     plan = _plan(run, manifest, wanted, notes, scope.retry_failed)
-    if begun and any(not task.stored.segmentation for task in plan.tasks):
+    if begun and not model and any(not task.stored.segmentation for task in plan.tasks):
         recipes.refuse_to_mix(earlier.segment, recipes.with_weights(segment), out)
-    return replace(plan, lessons=taught.lessons, is_one_shard=scope.shard_index is not None)
+    return replace(plan, lessons=taught.lessons, is_one_shard=scope.shard_index is not None, model=model)
 
 
 def plan_rename(
@@ -91,6 +100,10 @@ def plan_rename(
 ) -> Plan:
     """Names every segmented shape afresh, after the run's reviews too. It never looks at the inputs."""
     run = RunFolder.open(path)
+    if run.settings.segment.trained:
+        raise UsageError(
+            f"{path} has its names from a trained model. To learn from reviews, export it and train."
+        )
     wanted = {entry.id for entry in run.shapes() if run.stored(entry).segmentation}
     if not wanted:
         raise UsageError(f"No shape in {path} is segmented yet. Use `run` first.")
@@ -130,10 +143,11 @@ def _with_naming(
 
 
 def _plan(run: RunFolder, manifest: Manifest, wanted: set[str], notes: list[str], retry_failed: bool) -> Plan:
-    if manifest.naming.revision is None and any(entry.part_names for entry in manifest.shapes):
+    has_namer = not manifest.settings.segment.trained
+    if has_namer and manifest.naming.revision is None and any(entry.part_names for entry in manifest.shapes):
         manifest = replace(manifest, naming=recipes.with_weights(manifest.naming))
     tasks = _tasks(run.under(manifest), wanted)
-    if any(task.entry.part_names for task in tasks):
+    if has_namer and any(task.entry.part_names for task in tasks):
         naming = recipes.with_weights(manifest.naming)
         if naming != manifest.naming:
             manifest = replace(manifest, naming=naming)

@@ -7,7 +7,7 @@ from zerops_label.errors import UsageError
 from zerops_label.models.weights import fetch_model, local_model
 from zerops_label.runs.manifest import MODEL_FIELDS, Recipe
 from zerops_label.settings import DEFAULT_PRESET, Settings, UpAxis, preset_settings
-from zerops_label.storage import Place
+from zerops_label.storage import Place, open_storage
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,19 @@ class SettingOptions:
     example_model: str | None = None
     cnvp: bool | None = None
     segment: dict[str, object] = field(default_factory=dict)  # other fields of SegmentSettings
+    model: Place | None = None  # a trained one
 
     def applied_to(self, earlier: Settings | None) -> Settings:
         """An option left out keeps the run's setting, so that forgetting it changes nothing."""
         if not earlier or self.preset not in (None, earlier.segment.method):
             earlier = preset_settings(self.preset or DEFAULT_PRESET)
+        if self.model is not None:
+            earlier = earlier.with_model(open_storage(self.model).location())
+        if earlier.segment.trained and self._has_zero_shot_options:
+            raise UsageError(
+                "A trained model does the segmenting and the naming, so the options of presets, SAM, "
+                "renderers and namers do not go with it."
+            )
         return earlier.with_options(
             sam=_anchored(self.sam),
             up=self.up,
@@ -39,9 +47,13 @@ class SettingOptions:
 
     def say_all_of(self, settings: Settings) -> bool:
         """Whether a new run would get these settings too."""
-        return (self.preset or DEFAULT_PRESET) == settings.segment.method and self.applied_to(
-            None
-        ) == settings
+        method = "sgpn" if self.model else self.preset or DEFAULT_PRESET
+        return method == settings.segment.method and self.applied_to(None) == settings
+
+    @property
+    def _has_zero_shot_options(self) -> bool:
+        models = self.preset, self.sam, self.detector, self.text_image, self.example_model
+        return any(option is not None for option in (*models, self.cnvp, *self.segment.values()))
 
 
 def _anchored(model: str | None) -> str | None:
@@ -50,7 +62,7 @@ def _anchored(model: str | None) -> str | None:
 
 
 def model_of(recipe: Recipe) -> str:
-    return next(recipe.settings[name] for name in MODEL_FIELDS if name in recipe.settings)
+    return next(recipe.settings[name] for name in MODEL_FIELDS if recipe.settings.get(name))
 
 
 def following(recipe: Recipe, earlier: Recipe) -> Recipe:
@@ -78,6 +90,8 @@ def differences(earlier: Recipe, recipe: Recipe) -> str:
 
 def unusual_settings(settings: Settings) -> str:
     """The preset and the settings that are not the defaults, in words."""
+    if trained := settings.segment.trained:
+        return f"model = {trained}" + (f", up = {up}" if (up := settings.segment.up) else "")
     preset = settings.segment.method
     changes = [
         f"{name} = {_shown(value)}"

@@ -35,7 +35,9 @@ class Keys:
     def of(cls, entry: ShapeEntry, manifest: Manifest) -> "Keys":
         examples = manifest.teaching.fingerprints.get(entry.category)
         naming = _naming_key(manifest.naming.fingerprint, entry.category, entry.part_names, examples)
-        return cls(shape_key(entry.id, entry.version, manifest.segment.fingerprint), naming)
+        # A trained model cuts each category in its own way.
+        category = [entry.category] if manifest.segment.settings.get("trained") else []
+        return cls(shape_key(entry.id, entry.version, manifest.segment.fingerprint, *category), naming)
 
     @property
     def failure(self) -> str:

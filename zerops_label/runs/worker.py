@@ -25,6 +25,7 @@ from zerops_label.runs.job import Job, Outcome, Task, Work, entry_of, record_fai
 from zerops_label.runs.lessons import Lesson, put_example, read_example
 from zerops_label.runs.records import Cost, Provenance, read_record
 from zerops_label.runs.results import Listing, put_naming, put_segmentation
+from zerops_label.settings import DEFAULT_CATEGORY
 from zerops_label.shapes.shape import PointCloud
 from zerops_label.timing import StageTimer
 
@@ -44,7 +45,7 @@ class Worker:
     def __init__(self, job: Job, *, overlaps: bool = False) -> None:
         self._job = job
         self._example = lru_cache(_EXAMPLES_HELD)(partial(read_example, job.storage))
-        self.pipeline = job.make_pipeline(job.settings, job.device)
+        self.pipeline = job.make_pipeline(job)
         self._models = ThreadPoolExecutor(1) if overlaps else None
         self._in_line = threading.Lock()
 
@@ -70,8 +71,9 @@ class Worker:
     def segment_a_ball(self) -> None:
         """Raises whatever goes wrong, which is then no shape's fault."""
         points = np.random.default_rng(0).normal(size=(_BALL_POINTS, 3))
-        ball = self.pipeline.prepare(PointCloud(points / np.linalg.norm(points, axis=1, keepdims=True)))
-        self._on_models(partial(self.pipeline.segment, ball)).result()
+        ball = PointCloud(points / np.linalg.norm(points, axis=1, keepdims=True))
+        category = self._job.model.categories[0].name if self._job.model else DEFAULT_CATEGORY
+        self._on_models(partial(self.pipeline.segment, self.pipeline.prepare(ball, category))).result()
 
     def _label(self, task: Task) -> Outcome:
         storage, entry, costs = self._job.storage, task.entry, []
@@ -85,10 +87,10 @@ class Worker:
             with timer.stage("read"):
                 shape, digest = read_source(entry.source)
             with timer.stage("prepare"):
-                prepared = self.pipeline.prepare(shape)
+                prepared = self.pipeline.prepare(shape, entry.category)
 
             def segment() -> Segmentation:
-                if entry.part_names and not task.examples:
+                if entry.part_names and not (task.examples or self._job.model):
                     self.pipeline.load_namer()
                 return self.pipeline.segment(prepared)
 

@@ -7,13 +7,18 @@ import numpy as np
 @numba.njit(cache=True, nogil=True)
 def farthest_points(points: np.ndarray, count: int, first: int) -> np.ndarray:
     """[count] indices into points [N, 3]: `first`, then each time the one farthest from those chosen."""
+    xs, ys, zs = points[:, 0].copy(), points[:, 1].copy(), points[:, 2].copy()
     chosen = np.full(count, first)
-    gap = np.full(len(points), np.inf, np.float32)
+    # Floats that are not negative sort as their bits do, and a search among integers is vectorised.
+    gap = np.full(len(points), np.inf, np.float32).view(np.int32)
     for step in range(1, count):
         x, y, z = points[chosen[step - 1]]
-        for i in range(len(points)):
-            gap[i] = min(gap[i], (points[i, 0] - x) ** 2 + (points[i, 1] - y) ** 2 + (points[i, 2] - z) ** 2)
-        chosen[step] = gap.argmax()
+        widest = np.int64(0)
+        for i in range(len(gap)):
+            new = np.float32((xs[i] - x) ** 2 + (ys[i] - y) ** 2 + (zs[i] - z) ** 2)
+            gap[i] = min(gap[i], new.view(np.int32))
+            widest = np.maximum(widest, np.int64(gap[i]) << 32 | len(gap) - i)
+        chosen[step] = len(gap) - (widest & 0xFFFFFFFF)
     return chosen
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from zerops_label.labels import Segmentation
 from zerops_label.shapes.sampling import Sample, finite_rows
 from zerops_label.shapes.shape import Mesh, Shape, count_labels
-from zerops_label.shapes.surface import Surface
 
 _CHUNK = 1 << 18
 _MANY = 1_000_000
@@ -18,19 +17,21 @@ _CELLS = 512  # across the unit sphere: about one pixel of a view each
 def input_superpoints(
     shape: Shape,
     sample: Sample,
-    surface: Surface,
     superpoint: np.ndarray,
     superpoint_part: np.ndarray,
-    threads: int,
+    nearest_superpoint: Callable[[np.ndarray], np.ndarray],  # to places in working coordinates
 ) -> np.ndarray:
     """[N] int16: the superpoint of each input point or triangle, -1 where it is not finite."""
     count = count_labels(shape)
     result = np.full(count, -1, np.int16)
-    _vote(result, sample.source_index, superpoint, superpoint_part)
+    if isinstance(shape, Mesh):
+        _vote(result, sample.source_index, superpoint, superpoint_part)
+    else:
+        result[sample.source_index] = superpoint
 
     def nearest(working: np.ndarray) -> np.ndarray:
         # Past this, a squared distance would overflow and find no neighbour.
-        return superpoint[surface.tree.query(working.clip(-1e6, 1e6), workers=threads)[1]]
+        return nearest_superpoint(working.clip(-1e6, 1e6))
 
     look_up = nearest if count < _MANY else _once_a_cell(nearest)
     for start in range(0, count, _CHUNK):

@@ -1,0 +1,1 @@
+"""From PartNet files to a stored model."""
