@@ -30,7 +30,7 @@ def measure(
         process = psutil.Process(running.pid)
         while running.poll() is None:
             with suppress(psutil.Error, OSError, IndexError):
-                cpu, peak = sum(process.cpu_times()[:2]), _high_water_mark(process)
+                cpu, peak = sum(process.cpu_times()[:2]), high_water_mark(process)
                 watch(process)
             with suppress(subprocess.TimeoutExpired):
                 running.wait(0.2)
@@ -39,6 +39,6 @@ def measure(
     return Measured(time.monotonic() - start, cpu, peak)
 
 
-def _high_water_mark(process: psutil.Process) -> int:
+def high_water_mark(process: psutil.Process) -> int:
     with open(f"/proc/{process.pid}/status") as status:  # noqa: PTH123
         return int(status.read().split("VmHWM:")[1].split()[0]) * 1024

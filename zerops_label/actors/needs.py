@@ -62,7 +62,7 @@ class Needs:
 
     def memory(self, settings: Settings) -> Memory:
         if settings.segment.trained:
-            return Memory(_TRAINED_MEMORY, 0)
+            return Memory(_TRAINED_MEMORY, _THREAD_MEMORY)
         memory: float = ACTOR_MEMORY
         if self.segments:
             memory += max(0, weight_bytes(settings.segment.sam) - _DEFAULT_SAM_BYTES)

@@ -23,6 +23,10 @@ from zerops_label.shapes.transfer import input_superpoints, without_empty_parts
 from zerops_label.timing import StageTimer
 from zerops_label.views.cameras import fit_cameras, view_directions
 
+_COLOUR_STEP = 8  # how many times the usual way to a centre a channel's whole range counts for
+_CANDIDATES = 6
+_SEED = 1  # not the export's, or a shape that was trained on would be asked about the very same points
+
 
 class PreparedCloud(NamedTuple):
     """The points that the network is asked about are the superpoints' centres."""
@@ -44,13 +48,11 @@ class TrainedLabeller:
         number = self._model.number_of(category)
         sample = sample_shape(shape, self._settings.points, self._settings.up)
         points = sample.points.astype(np.float32)
-        asked = np.random.default_rng(0).choice(
+        asked = np.random.default_rng(_SEED).choice(
             len(points), min(len(points), self._model.points), replace=False
         )
         cloud = make_cloud(points[asked], sample.colours[asked], number)
-        return PreparedCloud(
-            shape, sample, cloud, nearest(points[asked], points, 1)[1][:, 0].astype(np.int16)
-        )
+        return PreparedCloud(shape, sample, cloud, _nearest_alike(points, sample.colours, asked))
 
     def segment(self, prepared: PreparedCloud) -> Segmentation:
         shape, sample, cloud, superpoint = prepared
@@ -87,6 +89,19 @@ class TrainedLabeller:
     def name(self, segmentation: Segmentation, category: str) -> Naming:
         names = self._model.categories[self._model.number_of(category)].part_names
         return Naming(names, segmentation.group_name[segmentation.part_group], segmentation.part_score)
+
+
+def _nearest_alike(points: np.ndarray, colours: np.ndarray, asked: np.ndarray) -> np.ndarray:
+    """[W] int16, each point's superpoint. Minding colour keeps a border sharper than the centres' spacing."""
+    distances, found = (each[:, 0] for each in nearest(points[asked], points, 1))
+    colours = colours.astype(np.float32) * np.float32(_COLOUR_STEP * np.sqrt(distances.mean()) / 255)
+    gap = colours[asked].take(found, axis=0) - colours
+    unlike = np.flatnonzero(np.einsum("ij,ij->i", gap, gap) > distances.mean())
+    distances, others = nearest(points[asked], points[unlike], _CANDIDATES)
+    gaps = colours[asked].take(others, axis=0) - colours[unlike, None]
+    best = (distances + np.einsum("ijk,ijk->ij", gaps, gaps)).argmin(axis=1)
+    found[unlike] = others[np.arange(len(unlike)), best]
+    return found.astype(np.int16)
 
 
 def _load_network(model: StoredModel) -> Sgpn:

@@ -13,7 +13,7 @@ def nearest(points: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.nda
     """For points [N, 3] and queries [Q, 3], squared distances and indices [Q, count], nearest first."""
     if len(points) < count:
         raise ValueError(f"There are no {count} nearest among {len(points)} points.")
-    cells = int(np.clip(1.3 * np.sqrt(len(points) / (count + 2)), 1, _MOST_CELLS))
+    cells = int(np.clip(1.5 * np.sqrt(len(points) / (count + 2)), 1, _MOST_CELLS))
     points, queries = (np.ascontiguousarray(each, np.float32) for each in (points, queries))
     return _search(points, queries, count, cells)
 
@@ -26,12 +26,13 @@ def _search(points: np.ndarray, queries: np.ndarray, count: int, cells: int) -> 
     placed = points[order]
     distances = np.empty((len(queries), count), np.float32)
     found = np.empty((len(queries), count), np.int32)
+    best, which = np.empty(count, np.float32), np.empty(count, np.int32)
     for query in _by_cell(queries, low, width, cells)[0]:  # neighbours in turn keep to the same memory
         x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
         cx, cy, cz = int((x - low) / width), int((y - low) / width), int((z - low) / width)
         reach = 1
         while True:
-            distances[query] = np.inf
+            best[:] = worst = np.float32(np.inf)
             for a in range(max(cx - reach, 0), min(cx + reach + 1, cells)):
                 for b in range(max(cy - reach, 0), min(cy + reach + 1, cells)):
                     row = (a * cells + b) * cells
@@ -39,16 +40,18 @@ def _search(points: np.ndarray, queries: np.ndarray, count: int, cells: int) -> 
                         starts[row + max(cz - reach, 0)], starts[row + min(cz + reach + 1, cells)]
                     ):
                         gap = (placed[i, 0] - x) ** 2 + (placed[i, 1] - y) ** 2 + (placed[i, 2] - z) ** 2
-                        if gap < distances[query, count - 1]:
+                        if gap < worst:
                             rank = count - 1
-                            while rank and gap < distances[query, rank - 1]:
-                                distances[query, rank] = distances[query, rank - 1]
-                                found[query, rank] = found[query, rank - 1]
+                            while rank and gap < best[rank - 1]:
+                                best[rank], which[rank] = best[rank - 1], which[rank - 1]
                                 rank -= 1
-                            distances[query, rank], found[query, rank] = gap, order[i]
-            if distances[query, count - 1] <= (reach * width) ** 2 or reach >= cells:
+                            best[rank], which[rank] = gap, i
+                            worst = best[count - 1]
+            if worst <= (reach * width) ** 2 or reach >= cells:
                 break
             reach *= 2
+        for rank in range(count):
+            distances[query, rank], found[query, rank] = best[rank], order[which[rank]]
     return distances, found
 
 

@@ -34,7 +34,7 @@ class Sgpn(nn.Module):
         lacks = torch.arange(classes) > torch.tensor(names_by_category)[:, None]
         self.semantic_bias = nn.Parameter(torch.zeros(lacks.shape).masked_fill(lacks, -1e4))
         # Repeated parts differ in nothing but their place, so the embedding starts from it.
-        self.of_place = nn.Parameter(torch.eye(3, EMBEDDING))
+        self.of_place = nn.Parameter(3 * torch.eye(3, EMBEDDING))
 
     def forward(self, cloud: Cloud[Tensor], dtype: torch.dtype = torch.float32) -> Heads[Tensor]:
         with torch.autocast(cloud.context.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):

@@ -1,16 +1,18 @@
-"""From points to parts: the network, GroupMerging, and a part for every point that it leaves out."""
+"""From points to parts: the network, GroupMerging, and the tidying of its groups."""
 
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.cluster.vq import vq
 
 from zerops_label.models.hardware import Hardware
 from zerops_label.sgpn.cloud import Cloud
 from zerops_label.sgpn.grouping import LEAST_PROPOSAL, Groups, group_merging
 from zerops_label.sgpn.network import Sgpn, as_batch
 from zerops_label.sgpn.stored import Category
+
+_SAME_PART = 0.6  # the squared distance between the centres of two groups, under which they are one
+_TIDYING_ROUNDS = 2
 
 
 class Prediction(NamedTuple):
@@ -27,21 +29,45 @@ def predict(network: Sgpn, cloud: Cloud[np.ndarray], hardware: Hardware) -> Pred
 
 
 def find_parts(prediction: Prediction, category: Category) -> Groups:
-    """Every point gets a part. A part's score counts how sure the network is of its class too."""
+    """Every point gets a part. Its score is the mean of its points' confidence times its class's chance."""
     embedding, confidence, probability = prediction
     probability = probability[:, : len(category.thresholds)]
     least_size = np.maximum(np.array(category.least_shares) * len(embedding), LEAST_PROPOSAL)
-    part, part_class, score = group_merging(
+    part, part_class, _ = group_merging(
         embedding, confidence, probability.argmax(axis=1), np.array(category.thresholds), least_size
     )
-    if not len(score):
+    if not len(part_class):
         part, part_class = np.zeros_like(part), probability.sum(axis=0).argmax()[None]
-        score = confidence.mean()[None]
-    if (loose := part < 0).any():
-        centres = np.column_stack([_mean_by_part(part, axis) for axis in embedding.T])
-        part[loose] = vq(embedding[loose], centres)[0]
-    sureness = _mean_by_part(part, probability[np.arange(len(part)), part_class[part]])
-    return Groups(part, part_class, score * sureness)
+    surprise = -np.log(probability + np.float32(1e-9))
+    for _round in range(_TIDYING_ROUNDS):
+        part, part_class = _regrouped(embedding, surprise, part, part_class, least_size)
+    score = _mean_by_part(part, confidence * probability[np.arange(len(part)), part_class[part]])
+    return Groups(part, part_class, score)
+
+
+def _regrouped(
+    embedding: np.ndarray,
+    surprise: np.ndarray,
+    part: np.ndarray,
+    part_class: np.ndarray,
+    least_size: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each point goes to the part that suits it best.
+
+    GroupMerging can keep two proposals of one part. The later one then leaves the other a speckled rim.
+    """
+    centres = np.column_stack([_mean_by_part(part, axis) for axis in embedding.T])
+    sizes = np.bincount(part + 1)[1:]
+    largest, *others = np.argsort(-sizes, kind="stable")
+    kept = [largest]
+    for each in others:
+        is_twin = np.square(centres[kept] - centres[each]).sum(axis=1) < _SAME_PART
+        if sizes[each] >= least_size[part_class[each]] and part_class[each] not in part_class[kept][is_twin]:
+            kept.append(each)
+    centres, part_class = centres[kept], part_class[kept]
+    cost = np.square(centres).sum(axis=1) - 2 * embedding @ centres.T + surprise[:, part_class]
+    used, part = np.unique(cost.argmin(axis=1), return_inverse=True)
+    return part, part_class[used]
 
 
 def _mean_by_part(part: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -7,10 +7,12 @@ from scipy.spatial.transform import Rotation
 
 from zerops_label.sgpn.cloud import Array, Cloud, make_cloud
 from zerops_label.sgpn.losses import Targets
+from zerops_label.sgpn.nearest import nearest
 from zerops_label.sgpn.training.training_set import LabelledCloud
 from zerops_label.shapes.sampling import GREY, unit_sphere
 
 QUERIES = 768
+_SURROUNDINGS = 0.025  # radii
 _STRETCH = 0.2  # the most, as a logarithm, along each axis
 _HEADING, _TILT = 15, 4  # degrees
 _NOISE = 0.003  # radii
@@ -46,15 +48,26 @@ def augmented(shape: LabelledCloud, rng: np.random.Generator, any_heading: bool)
 def make_sample(
     shape: LabelledCloud, category: int, rng: np.random.Generator, queries: int = QUERIES
 ) -> Sample[np.ndarray]:
-    """PartNet's weights make every part count alike. Here the draw goes half the way, and the weights on."""
-    rarity = np.bincount(shape.part + 1)[shape.part + 1] ** -0.5
-    luck = rng.exponential(size=len(rarity)) / rarity
-    drawn = np.resize(np.argpartition(luck, min(queries, len(luck)) - 1)[:queries], queries)
+    """Parts count nearly alike in the similarity loss, as in PartNet's.
+
+    The semantic weights undo some of the draw's favour, under which rare classes would take too many points.
+    """
+    drawn = _draw_queries(shape, queries, rng)
     part, semantic, trust = shape.part[drawn], shape.semantic[drawn], shape.trust[drawn]
     part_weight = (part >= 0) * trust / np.bincount(part + 1)[part + 1] ** 0.5
-    semantic_weight = trust / np.bincount(semantic)[semantic] ** 0.25
+    semantic_weight = trust * np.bincount(semantic)[semantic] ** 0.2
     targets = Targets(part, semantic, part_weight.astype(np.float32), semantic_weight.astype(np.float32))
     return Sample(make_cloud(shape.points, shape.colours, category, drawn), targets)
+
+
+def _draw_queries(shape: LabelledCloud, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Small parts get more than their share, and so do their surroundings, or they would swell."""
+    sizes = np.bincount(shape.part + 1)[shape.part + 1]
+    around = count // 3
+    luck = rng.exponential(size=len(sizes)) * np.sqrt(sizes)
+    drawn = np.resize(np.argpartition(luck, min(count - around, len(luck)) - 1), count - around)
+    near = shape.points[rng.choice(len(sizes), around, p=1 / sizes / (1 / sizes).sum())]
+    return np.append(drawn, nearest(shape.points, near + rng.normal(0, _SURROUNDINGS, near.shape), 1)[1])
 
 
 def _in_unit_sphere(points: np.ndarray) -> np.ndarray:

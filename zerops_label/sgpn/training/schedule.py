@@ -9,10 +9,9 @@ from zerops_label.sgpn.stored import Backbone
 
 _LEAST_EPOCH = 128  # shapes; a smaller set is gone through several times, or validation would take longest
 _LEAST_EPOCHS = 10
-_SHAPES_SEEN = 2000  # by default, times the square root of the set's size
 _RATE = 3e-3
 _WARM_UP = 0.03
-_FIRST_ALPHA, _LAST_ALPHA = 2, 4
+_FIRST_ALPHA, _LAST_ALPHA = 2, 10
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,8 @@ class Schedule:
     def of(cls, shapes: int, options: TrainOptions) -> "Schedule":
         batch = options.batch or (4 if shapes < 2_000 else 16 if shapes < 20_000 else 64)
         steps = math.ceil(max(shapes, _LEAST_EPOCH) / batch)
-        usual = max(_LEAST_EPOCHS, round(_SHAPES_SEEN * math.sqrt(shapes) / (steps * batch)))
+        seen = 5000 + 1000 * math.sqrt(shapes)
+        usual = max(_LEAST_EPOCHS, round(seen / (steps * batch)))
         return cls(options.epochs or usual, steps, batch, options.seed)
 
     @property

@@ -13,6 +13,7 @@ import torch
 from zerops_label.cores import in_threads
 from zerops_label.errors import ShapeError, UsageError
 from zerops_label.evaluation.scores import Scores
+from zerops_label.models.batches import set_kernel_threads
 from zerops_label.models.hardware import choose_hardware
 from zerops_label.sgpn.losses import Losses
 from zerops_label.sgpn.network import Sgpn, as_batch
@@ -67,7 +68,17 @@ class Trainer:
         self._unusable: set[int] = set()  # training shapes
 
     def run(self) -> None:
-        state, schedule, is_first = self._state, self._schedule, self._rank == 0
+        threads = torch.get_num_threads()
+        set_kernel_threads(max(1, threads * 2 // 3))  # the rest of the cores prepare the next batches
+        try:
+            self._train()
+        finally:
+            set_kernel_threads(threads)
+        if self._rank == 0:
+            self._finish()
+
+    def _train(self) -> None:
+        state, schedule = self._state, self._schedule
         saving, plotting = _Every(_SECONDS_BETWEEN_CHECKPOINTS), _Every(_SECONDS_BETWEEN_PLOTS)
         telling = _Every(_SECONDS_BETWEEN_EVENTS)
         with closing(in_threads(self._batch, self._shapes_by_step())) as batches:
@@ -81,7 +92,7 @@ class Trainer:
                 )
                 state.step += 1
                 state.loss_sums = np.add(state.loss_sums, losses).tolist()
-                if not is_first:
+                if self._rank:
                     continue
                 if telling.is_due():
                     self._tell(Stepped(state.step, sum(losses)))
@@ -91,8 +102,6 @@ class Trainer:
                         self._plot()
                 elif saving.is_due():
                     self._save()
-        if is_first:
-            self._finish()
 
     def _shapes_by_step(self) -> Iterator[tuple[int, list[int]]]:
         schedule, trust = self._schedule, np.array([shape.trust for shape in self._data.train])

@@ -19,8 +19,8 @@ from zerops_label.sgpn.stored import MOST_POINTS, Category
 from zerops_label.sgpn.training.samples import shuffled
 from zerops_label.sgpn.training.training_set import LabelledCloud, TrainingShape
 
-THRESHOLDS = (0.05, 0.1, 0.2, 0.35, 0.55, 0.8)
-USUAL_THRESHOLD, USUAL_LEAST_SHARE = 0.2, 0.001
+THRESHOLDS = (0.1, 0.2, 0.35, 0.55, 0.75, 0.95)  # up to the margin that the loss keeps parts apart by
+USUAL_THRESHOLD, USUAL_LEAST_SHARE = 0.55, 0.001
 _PRIOR_PARTS = 4  # a class with fewer parts than this follows the other classes more than its own
 _LARGEST_LEAST_SHARE = 0.01
 
