@@ -1,8 +1,8 @@
 """How well SGPN learns, through the commands as a user gives them.
 
-python -m benchmarks.learning seen $DATA/dev Chair/2490 Faucet/149 ...   # scored on its training shapes
-python -m benchmarks.learning family                                     # on generated chairs that it never saw
-python -m benchmarks.learning unseen $DATA/dev [--run RUN]               # on real objects that it never saw
+python -m benchmarks.learning seen $DATA ID...           # scored on its training shapes
+python -m benchmarks.learning family                     # on generated chairs that it never saw
+python -m benchmarks.learning unseen $DATA [--run RUN]   # on real objects that it never saw
 """
 
 import argparse

@@ -59,9 +59,7 @@ def labelling(model: Path, sources: list[ShapeSource]) -> None:
             for each in [sources[0], *sources]
         ]
     )[1:].mean(axis=0)  # the first loads the models
-    print(
-        f"Labeller: {seconds[0]:.2f} s a shape with fast, {seconds[1]:.3f} with the model: {np.divide(*seconds):.0f}x"
-    )
+    print(f"Labeller: {seconds[1]:.3f} s a shape; fast, {seconds[0]:.2f}: {np.divide(*seconds):.0f}x")
     del fast, trained
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -92,13 +90,11 @@ def labelling(model: Path, sources: list[ShapeSource]) -> None:
             ours = timed(count, "--model", model)
             theirs = start_up + (with_fast - start_up) * (count - 2) / (few - 2)
             how = "extrapolated from 2 and from 24" if count == many else "measured"
-            print(
-                f"run, {count} shapes: {ours:.1f} s with the model, {theirs:.0f} with fast ({how}): {theirs / ours:.0f}x"
-            )
+            print(f"run, {count} shapes: {ours:.1f} s; fast, {theirs:.0f} ({how}): {theirs / ours:.0f}x")
 
 
 def grouping(model: Path, sources: list[ShapeSource]) -> None:
-    """On what the model makes of real shapes, with one thread for both."""
+    """On what the model makes of real shapes."""
     labeller, seconds = Labeller(device="cpu", model=model), []
 
     def both(*inputs: np.ndarray) -> object:
@@ -106,17 +102,14 @@ def grouping(model: Path, sources: list[ShapeSource]) -> None:
         dense = dense_group_merging(*inputs)[0]
         seconds.append((time.perf_counter() - start, seconds_of(partial(group_merging, *inputs))))
         agreeing = (dense == groups.group).mean()
-        print(
-            f"{len(dense):,} points: {seconds[-1][0]:.2f} s dense, {seconds[-1][1]:.4f} ours; {agreeing:.2%} agree"
-        )
+        print(f"{seconds[-1][1]:.4f} s; dense, {seconds[-1][0]:.2f}; {agreeing:.2%} of {len(dense):,} agree")
         return groups
 
     with patch.object(prediction, "group_merging", both):
         for each in sources[:: max(1, len(sources) // GROUPED_SHAPES)]:
             labeller.label(each.path, category=each.category)
-    print(
-        f"{np.divide(*np.sum(seconds, axis=0)):.0f}x in all, and {min(a / b for a, b in seconds):.0f}x at least"
-    )
+    least = min(dense / ours for dense, ours in seconds)
+    print(f"{np.divide(*np.sum(seconds, axis=0)):.0f}x in all, and {least:.0f}x at least")
 
 
 def step_memory(points: int, is_dense: bool) -> int:

@@ -1,9 +1,12 @@
 """Commands that run in the background while a test does things to them."""
 
 import os
+import re
+import shutil
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -51,6 +54,21 @@ def wait_for(driver, find):
     if driver.poll() is None:
         driver.terminate()
     pytest.fail(f"the run ended first: {driver.communicate()[0]}")
+
+
+@contextmanager
+def kept_to_loopback(folder):
+    """What to run a command under: a network namespace with only loopback, so a fault reaches nobody."""
+    isolated = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+    traced = ["strace", "-f", "--seccomp-bpf", "-qq", "-e", "trace=bind,connect,sendto"]
+    under = [*isolated, *traced, "-o", folder / "trace"]
+    if not shutil.which("unshare") or subprocess.run([*under, "true"]).returncode:
+        pytest.skip("needs strace, ip and network namespaces")
+    yield under
+    trace = (folder / "trace").read_text()
+    addresses = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', trace))
+    assert addresses and addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    assert not re.search(r"htons\((9|53|80|443)\)", trace)
 
 
 def result_files(run):

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -14,7 +13,7 @@ import numpy as np
 import psutil
 import pytest
 
-from tests.drivers import finish, result_files, wait_for
+from tests.drivers import finish, kept_to_loopback, result_files, wait_for
 from zerops_label.models.weights import fetch_model
 from zerops_label.runs import RunFolder
 from zerops_label.settings import SegmentSettings
@@ -110,25 +109,8 @@ def test_a_bad_device_stops_the_run_and_fails_no_shape(start, tmp_path, device):
 
 
 def test_a_run_keeps_to_loopback(start, tmp_path):
-    """In a network namespace that has nothing but loopback, so that a fault here reaches nobody."""
-    isolated = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
-    traced = [
-        "strace",
-        "-f",
-        "--seccomp-bpf",
-        "-qq",
-        "-e",
-        "trace=bind,connect,sendto",
-        "-o",
-        tmp_path / "trace",
-    ]
-    if not shutil.which("unshare") or subprocess.run([*isolated, *traced, "true"]).returncode:
-        pytest.skip("needs strace, ip and network namespaces")
     too_long_for_sockets = tmp_path / ("t" * 100)
     too_long_for_sockets.mkdir()
     environment = {"RAY_ADDRESS": "127.0.0.1:9", "TMPDIR": str(too_long_for_sockets)}
-    finish(start("--limit", "1", under=[*isolated, *traced], **environment))
-    trace = (tmp_path / "trace").read_text()
-    addresses = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', trace))
-    assert addresses and addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
-    assert not re.search(r"htons\((9|53|80|443)\)", trace)
+    with kept_to_loopback(tmp_path) as under:
+        finish(start("--limit", "1", under=under, **environment))

@@ -1,67 +1,14 @@
-import json
-import re
 import shutil
-import signal
-import subprocess
-import sys
 
-import httpx
-import psutil
 import pytest
 
+from tests.review.local_studio import LocalStudio
 from tests.review.reviewers import pushed
-from zerops_label.review.server.local import server_folder
 
 
 @pytest.fixture(scope="session")
 def tasks(demo, tmp_path_factory):
     return pushed(demo[0], tmp_path_factory.mktemp("tasks"))
-
-
-class LocalStudio:
-    """`review start`, left running. The first start installs Label Studio."""
-
-    def __init__(self, run):
-        self.run = run
-        self.start()
-
-    def start(self):
-        command = [sys.executable, "-m", "zerops_label", "review", "start", self.run, "--port", "0"]
-        self.command = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-        self.output = ""
-        for line in self.command.stdout:
-            self.output += line
-            if "Ctrl-C stops" in line:
-                break
-        assert "Password: " in self.output, self.output
-        self.url = re.search(r"Open (http://[^/]+)", self.output)[1]
-        self.email, self.password = (
-            re.search(rf"{word}: (\S+)", self.output)[1] for word in ("Email", "Password")
-        )
-        self.token = json.loads((server_folder() / "login.json").read_text())["token"]
-        self.process = psutil.Process(self.command.pid).children()[0]
-        headers = {"Authorization": f"Token {self.token}"}
-        self.api = httpx.Client(base_url=self.url, headers=headers, trust_env=False, timeout=120)
-
-    def stop(self):
-        self.api.close()
-        self.command.send_signal(signal.SIGTERM)
-        return self.command.communicate()[0]
-
-    def project(self, run):
-        mark = (run / "review-id").read_text()
-        projects = self.api.get("/api/projects/", params={"page_size": 100}).json()["results"]
-        (id,) = (project["id"] for project in projects if mark in project["description"])
-        return id
-
-    def tasks(self, run):
-        query = {"project": self.project(run), "fields": "all", "page_size": 1000}
-        return self.api.get("/api/tasks/", params=query).json()["tasks"]
-
-    def submit(self, task, result, **more):
-        self.api.post(
-            f"/api/tasks/{task['id']}/annotations/", json={"result": result, **more}
-        ).raise_for_status()
 
 
 @pytest.fixture(scope="session")
@@ -70,6 +17,6 @@ def studio(demo, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_DATA_HOME", str(home))
         patch.setenv("LABEL_STUDIO_DISABLE_SIGNUP_WITHOUT_LINK", "false")  # must not reach it
-        studio = LocalStudio(shutil.copytree(demo[0], home / "run"))
+        studio = LocalStudio(shutil.copytree(demo[0], home / "run"), "--port", "0")
         yield studio
         studio.stop()

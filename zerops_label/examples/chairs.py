@@ -1,4 +1,4 @@
-"""A family of chairs, stools and benches, which differ in their proportions, their parts and their colours."""
+"""A family of chairs, stools and benches, which differ in proportions, parts and colours."""
 
 from dataclasses import dataclass
 

@@ -101,6 +101,7 @@ def _nearest_alike(points: np.ndarray, colours: np.ndarray, asked: np.ndarray) -
     gaps = colours[asked].take(others, axis=0) - colours[unlike, None]
     best = (distances + np.einsum("ijk,ijk->ij", gaps, gaps)).argmin(axis=1)
     found[unlike] = others[np.arange(len(unlike)), best]
+    found[asked] = np.arange(len(asked))  # 0 and -0 make distinct points at one place
     return found.astype(np.int16)
 
 

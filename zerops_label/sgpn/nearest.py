@@ -15,13 +15,14 @@ def nearest(points: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.nda
         raise ValueError(f"There are no {count} nearest among {len(points)} points.")
     cells = int(np.clip(1.5 * np.sqrt(len(points) / (count + 2)), 1, _MOST_CELLS))
     points, queries = (np.ascontiguousarray(each, np.float32) for each in (points, queries))
-    return _search(points, queries, count, cells)
+    low, high = float(queries.min(initial=points.min())), float(queries.max(initial=points.max()))
+    return _search(points, queries, count, low, max(high - low, 1e-9) * 1.0001 / cells, cells)
 
 
 @numba.njit(cache=True, nogil=True)
-def _search(points: np.ndarray, queries: np.ndarray, count: int, cells: int) -> tuple[np.ndarray, np.ndarray]:
-    low = min(points.min(), queries.min())
-    width = max(max(points.max(), queries.max()) - low, 1e-9) * 1.0001 / cells
+def _search(
+    points: np.ndarray, queries: np.ndarray, count: int, low: float, width: float, cells: int
+) -> tuple[np.ndarray, np.ndarray]:
     order, starts = _by_cell(points, low, width, cells)
     placed = points[order]
     distances = np.empty((len(queries), count), np.float32)

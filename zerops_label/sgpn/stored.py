@@ -15,7 +15,7 @@ from zerops_label.storage import Place, Storage, open_storage
 Backbone = Literal["pointnet2", "pointnet"]
 FORMAT = 1
 CARD, WEIGHTS = "model.json", "model.safetensors"
-MOST_POINTS = 10_000  # that the network is asked about
+_FEWEST_POINTS, MOST_POINTS = 16, 10_000  # that the network is asked about
 MOST_CATEGORIES = 2_000
 _MOST_BYTES = 10**9
 
@@ -116,8 +116,8 @@ def _from_json(card: dict[str, Any], weights: bytes, location: str) -> StoredMod
     categories = tuple(map(_category, card["categories"]))
     if card["backbone"] not in get_args(Backbone):
         raise ValueError(f"there is no backbone {card['backbone']!r}")
-    if card["points"] not in range(1, MOST_POINTS + 1):
-        raise ValueError(f"`points` is from 1 to {MOST_POINTS}")
+    if card["points"] not in range(_FEWEST_POINTS, MOST_POINTS + 1):
+        raise ValueError(f"`points` is from {_FEWEST_POINTS} to {MOST_POINTS}")
     if not 0 < len({category.name for category in categories}) == len(categories) <= MOST_CATEGORIES:
         raise ValueError(f"a model has from 1 to {MOST_CATEGORIES} categories, each with a name of its own")
     training = card.get("training", {})
