@@ -35,7 +35,7 @@ from zerops_label.sgpn.network import Sgpn, as_batch
 from zerops_label.sgpn.stored import read_model
 from zerops_label.sgpn.training import learner
 from zerops_label.sgpn.training.samples import make_sample
-from zerops_label.sgpn.training.training_set import LabelledCloud
+from zerops_label.sgpn.training.shapes import LabelledCloud
 
 RUN_SIZES = (24, 1000)
 GROUPED_SHAPES = 8

@@ -88,9 +88,9 @@ def test_two_workers_keep_to_loopback_outlive_a_kill_and_train_as_one_does(chair
     words = "train", chairs / "export", "--out", "two", "--epochs", 2, "--workers", 2, "--device", "cpu"
     with kept_to_loopback(tmp_path) as under:
         driver = drivers.start(*words, module="zerops_label", under=under)
+        worker = wait_for(driver, a_worker)
         wait_for(driver, (tmp_path / "two/checkpoint.safetensors").exists)
-        with suppress(psutil.Error, AttributeError):  # on a busy machine, the training may be over
-            a_worker().kill()
+        worker.kill()
         assert "Epoch 2/2" in finish(driver)
     models = read_model(tmp_path / "two"), trained(chairs / "export", tmp_path / "one", epochs=2)
     # This layer starts at nothing, so it is all learnt.

@@ -22,8 +22,8 @@ CHAIR, MUG = ("seat", "leg", "arm"), ("<b>grip</b> é",)
 
 @pytest.fixture
 def model(export, tmp_path, short_epochs):
-    for category in ("chair", "Tea mug", "Lamp"):
-        write_clouds(tmp_path / "shapes" / category, 1)
+    for points, category in enumerate(("chair", "Tea mug", "Lamp"), 64):
+        write_clouds(tmp_path / "shapes" / category, 1, points)
     return trained(export, tmp_path / "model")
 
 
@@ -62,9 +62,15 @@ def test_another_category_is_cut_afresh(model, plan):
         plan("shapes/Lamp")
     assert names_in(carried_out(plan("shapes/Lamp", {"category": "Chair"}))) == {"Chair": CHAIR}
     assert plan("shapes/Lamp").changes_nothing
+    assert all(task.stored.segmentation for task in plan("shapes/Lamp", {"category": "CHAIR"}).tasks)
     again = plan("shapes/Lamp", {"category": "Tea mug"})
     assert [task.stored.segmentation for task in again.tasks] == [None]
     assert names_in(carried_out(again)) == {"Tea mug": MUG}
+
+
+def test_shapes_that_are_added_later_find_the_models_other_categories(model, plan):
+    carried_out(plan("shapes/chair"))
+    assert names_in(carried_out(plan("shapes/Tea mug"))) == {"chair": CHAIR, "Tea mug": MUG}
 
 
 def test_a_run_keeps_to_its_model_wherever_that_is_moved(model, plan, tmp_path):

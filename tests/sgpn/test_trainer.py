@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import h5py
 import numpy as np
@@ -71,25 +72,30 @@ def test_a_stop_within_an_epoch_changes_nothing_and_the_seed_does(export, tmp_pa
 
 
 def test_a_model_is_trained_further_but_never_replaced(export, tmp_path):
-    out, data = tmp_path / "model", open_training_set(export)
-    trained(export, out, epochs=2)
-    assert plan_training(data, out, {}).is_done and not plan_training(data, out, {"epochs": 3}).is_done
-    for other_data, folder, options, cause in [
-        (open_training_set(export, ["Chair"]), out, {}, "other shapes or labels"),
-        (data, out, {"seed": 5}, "begun with --seed 0, not 5"),
-        (data, out, {"epochs": 1}, "more than 1 epoch"),
-        (data, export, {}, "holds other files"),
-        (data, out / "model.json", {}, "is a file"),
+    out = tmp_path / "model"
+    trained(export, out, epochs=2, categories=["Chair"])
+    assert plan_training(export, out, {}).is_done and not plan_training(export, out, {"epochs": 3}).is_done
+    renamed = shutil.copytree(export, tmp_path / "renamed")
+    assert plan_training(renamed, out, {}).is_done
+    sidecar = renamed / "ins_seg_h5/Chair/train-00.json"
+    sidecar.write_text(sidecar.read_text().replace("chair/leg", "chair/arm"))
+    for data, folder, options, cause in [
+        (renamed, out, {}, "other shapes or labels"),
+        (export, out, {"categories": ["Tea mug"]}, "other shapes or labels"),
+        (export, out, {"seed": 5}, "begun with --seed 0, not 5"),
+        (export, out, {"epochs": 1}, "more than 1 epoch"),
+        (export, export, {}, "holds other files"),
+        (export, out / "model.json", {}, "is a file"),
     ]:
         with pytest.raises(UsageError, match=cause):
-            plan_training(other_data, folder, options)
+            plan_training(data, folder, options)
     assert len(trained(export, out, epochs=3).training["epochs"]) == 3
     (out / "checkpoint.safetensors").write_bytes(b"cut short")
     with pytest.raises(UsageError, match=r"checkpoint\.safetensors is damaged"):
-        plan_training(data, out, {})
+        plan_training(export, out, {})
     (out / "checkpoint.safetensors").unlink()
     with pytest.raises(UsageError, match="holds a model"):
-        plan_training(data, out, {})
+        plan_training(export, out, {})
 
 
 def test_a_damaged_row_is_named_once_and_the_rest_are_trained_on(export, tmp_path):
@@ -109,7 +115,7 @@ def test_a_step_that_is_not_finite_leaves_the_weights_alone(export):
     learner = Learner(Sgpn("pointnet2", [3]), hardware)
     before = {name: weight.copy() for name, weight in learner.weights().items()}
     batch.cloud.queries[0, 0] = torch.inf
-    assert np.isfinite(learner.step(batch, 1e-3, 2)).all()
+    assert learner.step(batch, 1e-3, 2) is None
     np.testing.assert_equal(learner.weights(), before)
 
 

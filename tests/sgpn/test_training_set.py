@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from zerops_label.errors import ShapeError, UsageError
+from zerops_label.exporters import ExportOptions, export_run
 from zerops_label.sgpn.training.samples import make_sample, shuffled
 from zerops_label.sgpn.training.schedule import Schedule, TrainOptions
 from zerops_label.sgpn.training.training_set import REVIEWED_TRUST, open_training_set
@@ -92,10 +93,23 @@ def test_what_cannot_be_trained_on_is_named(export, tmp_path):
             open_training_set(folder, categories)
 
 
+def test_an_export_below_the_folder_keeps_its_trust_and_two_are_refused(export, tmp_path):
+    shutil.copytree(export, tmp_path / "all/first")
+    assert open_training_set(tmp_path / "all").fingerprint == open_training_set(export).fingerprint
+    shutil.copytree(export, tmp_path / "all/second")
+    with pytest.raises(UsageError, match=r"Chair is in several folders: .*first.*second"):
+        open_training_set(tmp_path / "all")
+
+
+def test_points_that_an_export_repeats_are_read_once(blobs, tmp_path):
+    export_run(blobs, "partnet", tmp_path / "padded", ExportOptions(split="100/0/0", points=2000))
+    assert {len(shape.read().points) for shape in open_training_set(tmp_path / "padded").train} == {800}
+
+
 def test_points_that_are_not_finite_are_passed_over(export):
     with h5py.File(export / "ins_seg_h5/Chair/train-00.h5", "r+") as file:
         file["pts"][0, :5], file["pts"][1] = np.nan, np.inf
     first, second, _ = open_training_set(export).train
     assert len(first.read().points) == 795
-    with pytest.raises(ShapeError, match=r"train-00\.h5, row 1, has 0 finite points"):
+    with pytest.raises(ShapeError, match=r"train-00\.h5, row 1, has 0 usable points"):
         second.read()

@@ -64,17 +64,19 @@ def train(
     from zerops_label.runs.notes import counted, listed
     from zerops_label.sgpn.stored import read_model
     from zerops_label.sgpn.training.plan import plan_training
-    from zerops_label.sgpn.training.training_set import open_training_set
 
-    start, data = time.monotonic(), open_training_set(export, category or (), level)
+    start = time.monotonic()
     given = {
+        "categories": category or None,
+        "level": level,
         "epochs": epochs,
         "batch": batch,
         "backbone": backbone and backbone.lower().replace("++", "2"),
         "any_heading": any_heading,
         "seed": seed,
     }
-    plan = plan_training(data, out, given, workers, device)
+    plan = plan_training(export, out, given, workers, device)
+    data = plan.data
     for note in data.notes + [f"Left out: {cause}" for cause in data.damaged]:
         warn(note)
     damaged = set(data.damaged)
@@ -167,6 +169,8 @@ def _summarise(training: dict, out: str) -> None:
     kind = "validation shape" if training["shapes"]["val"] else "training shape"
     scored = counted(training["shapes"]["scored"], kind)
     say(f"Against the labels of {scored}: {_in_words(training['scores'])}.")
+    if skipped := training["skipped_steps"]:
+        warn(f"Passed over {counted(skipped, 'step')} whose gradient was not finite.")
     say(f"Curves: {inside(out, CURVES)}")
 
 

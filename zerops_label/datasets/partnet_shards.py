@@ -94,8 +94,7 @@ class Shard:
                 masks, mask_class, valid = labels
                 instance = _position_of_true(masks.T.astype(bool) & valid.astype(bool))
                 semantic = np.append(mask_class.astype(np.int64), -1)[instance]
-        without_gaps = np.unique(np.append(instance, -1), return_inverse=True)[1][:-1] - 1
-        return Row(points, semantic, without_gaps, arrays)
+        return Row(points, semantic, without_gaps(instance), arrays)
 
     def sources(self, row: int) -> dict[str, np.ndarray]:
         """The way back to the input, which only our own exports have."""
@@ -171,6 +170,11 @@ def open_shards(paths: Iterable[Path], level: int | None = None) -> tuple[list[S
             shards.append(Shard(path, kind, rows, category, own_level, classes, *layout))
     shards.sort(key=lambda shard: (shard.level, list(_LABELS).index(shard.kind), shard.path))
     return shards, damaged
+
+
+def without_gaps(labels: np.ndarray) -> np.ndarray:
+    """Numbered from 0 in the same order. -1 stays."""
+    return np.unique(np.append(labels, -1), return_inverse=True)[1][:-1] - 1
 
 
 def _read_row(path: Path, row: int, names: Iterable[str]) -> dict[str, np.ndarray]:

@@ -63,9 +63,8 @@ def plan_run(
         segment = segment if segment.revision else recipes.with_weights(segment)
         recipes.refuse_to_mix(earlier.segment, segment, out)
 
-    sources = find_shapes(
-        inputs, category=parts.category, by_folder=rule is None, known=parts.table or earlier.parts
-    )
+    known = (parts.table or earlier.parts) | (model.part_table if model else {})
+    sources = find_shapes(inputs, category=parts.category, by_folder=rule is None, known=known)
     tracked = track_inputs(run, sources)
     added = set(tracked.added)
     given = [

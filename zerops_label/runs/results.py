@@ -18,6 +18,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
+from zerops_label.inputs.parts import fold
 from zerops_label.labels import Naming, Recut, Segmentation
 from zerops_label.runs.manifest import Manifest, ShapeEntry, fingerprint
 from zerops_label.runs.records import Provenance, checksum_of, encode
@@ -36,7 +37,9 @@ class Keys:
         examples = manifest.teaching.fingerprints.get(entry.category)
         naming = _naming_key(manifest.naming.fingerprint, entry.category, entry.part_names, examples)
         # A trained model cuts each category in its own way.
-        category = [entry.category] if manifest.segment.settings.get("trained") else []
+        category = (
+            [fold(entry.category), *entry.part_names] if manifest.segment.settings.get("trained") else []
+        )
         return cls(shape_key(entry.id, entry.version, manifest.segment.fingerprint, *category), naming)
 
     @property

@@ -37,7 +37,7 @@ def group_merging(
         for bits in proposals if len(proposals) else [words.used[first:end]]:
             if len(members := words.members(bits, first)) >= least_size[kind]:
                 group[members] = len(classes)
-                classes.append(kind)
+                classes.append(int(kind))
                 scores.append(confidence[members].mean())
 
     # Later proposals have taken points from earlier ones.

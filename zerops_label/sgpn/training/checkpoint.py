@@ -28,6 +28,7 @@ class State:
     data: str  # the training set's fingerprint
     options: TrainOptions  # with nothing left unsaid
     step: int = 0
+    skipped_steps: int = 0
     loss_sums: list[float] = field(default_factory=lambda: [0, 0, 0])  # of the epoch so far
     history: list[Epoch] = field(default_factory=list)
 

@@ -25,18 +25,22 @@ class Learner:
             self.network.parameters(), betas=(0.9, 0.98), weight_decay=_WEIGHT_DECAY, fused=True
         )
 
-    def step(self, batch: Sample[Tensor], rate: float, alpha: float, share: float = 1) -> list[float]:
-        """The three losses. `share` is this worker's number of shapes over the workers' mean."""
-        losses = torch.stack(
-            sgpn_losses(self._shared(batch.cloud, self._hardware.dtype), batch.targets, alpha)
-        )
+    def step(self, batch: Sample[Tensor], rate: float, alpha: float, share: float = 1) -> list[float] | None:
+        """The three losses, or None if the gradient is not finite and nothing was learnt.
+
+        `share` is this worker's number of shapes over the workers' mean.
+        """
+        heads = self._shared(batch.cloud, self._hardware.dtype)
+        losses = torch.stack(sgpn_losses(heads, batch.targets, alpha))
         self._optimiser.zero_grad()
         (losses.sum() * share).backward()
         # Every worker has the same gradient by now, so all pass over the same steps.
-        if nn.utils.clip_grad_norm_(self.network.parameters(), _LONGEST_GRADIENT, foreach=True).isfinite():
-            self._optimiser.param_groups[0]["lr"] = rate
-            self._optimiser.step()
-        return losses.nan_to_num(0, 0, 0).tolist()
+        length = nn.utils.clip_grad_norm_(self.network.parameters(), _LONGEST_GRADIENT, foreach=True)
+        if not length.isfinite():
+            return None
+        self._optimiser.param_groups[0]["lr"] = rate
+        self._optimiser.step()
+        return losses.tolist()
 
     def weights(self) -> dict[str, np.ndarray]:
         return {name: weight.cpu().numpy() for name, weight in self.network.state_dict().items()}

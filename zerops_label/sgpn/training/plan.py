@@ -9,7 +9,7 @@ from zerops_label.errors import UsageError
 from zerops_label.sgpn.stored import CARD, Backbone, read_model
 from zerops_label.sgpn.training.checkpoint import CHECKPOINT, State, read_checkpoint
 from zerops_label.sgpn.training.schedule import Schedule, TrainOptions
-from zerops_label.sgpn.training.training_set import TrainingSet
+from zerops_label.sgpn.training.training_set import TrainingSet, open_training_set
 from zerops_label.storage import Place, Storage, open_storage
 
 _CLAIM = ".zerops-label-model"
@@ -43,7 +43,7 @@ class TrainingPlan:
 
 
 def plan_training(
-    data: TrainingSet, out: Place, given: Mapping[str, Any], workers: int = 1, device: str | None = None
+    export: Place, out: Place, given: Mapping[str, Any], workers: int = 1, device: str | None = None
 ) -> TrainingPlan:
     """`given` has fields of TrainOptions. One that is None keeps what the training in `out` began with."""
     given = {name: value for name, value in given.items() if value is not None}
@@ -52,12 +52,15 @@ def plan_training(
     storage = open_storage(out)
     if storage.exists(""):
         raise UsageError(f"{out} is a file. A model needs a folder.")
-    if checkpoint := read_checkpoint(storage):
-        state = _continued(checkpoint[0], data, given, out)
+    checkpoint = read_checkpoint(storage)
+    options = replace(checkpoint[0].options if checkpoint else TrainOptions(), **given)
+    data = open_training_set(export, options.categories, options.level)
+    if checkpoint:
+        _refuse_changes(checkpoint[0], data, options, out)
+        state = replace(checkpoint[0], options=options)
     elif storage.exists(CARD):
         raise UsageError(f"{out} holds a model, and no {CHECKPOINT} to go on from. {_AFRESH}")
     else:
-        options = TrainOptions(**given)
         usual = Schedule.of(len(data.train), options).batch
         options = replace(options, batch=options.batch or -(-usual // workers) * workers)
         state = State(data.fingerprint, replace(options, epochs=Schedule.of(len(data.train), options).epochs))
@@ -71,12 +74,10 @@ def plan_training(
     return plan
 
 
-def _continued(state: State, data: TrainingSet, given: Mapping[str, Any], out: Place) -> State:
+def _refuse_changes(state: State, data: TrainingSet, options: TrainOptions, out: Place) -> None:
     if state.data != data.fingerprint:
         raise UsageError(f"{out} was trained on other shapes or labels. {_AFRESH}")
-    for name, value in given.items():
-        if name != "epochs" and value != (earlier := getattr(state.options, name)):
-            raise UsageError(
-                f"{out} was begun with --{name.replace('_', '-')} {earlier}, not {value}. {_AFRESH}"
-            )
-    return replace(state, options=replace(state.options, **given))
+    for name in ("backbone", "any_heading", "batch", "seed"):
+        if (value := getattr(options, name)) != (earlier := getattr(state.options, name)):
+            option = name.replace("_", "-")
+            raise UsageError(f"{out} was begun with --{option} {earlier}, not {value}. {_AFRESH}")

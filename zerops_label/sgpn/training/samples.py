@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from zerops_label.sgpn.cloud import Array, Cloud, make_cloud
 from zerops_label.sgpn.losses import Targets
 from zerops_label.sgpn.nearest import nearest
-from zerops_label.sgpn.training.training_set import LabelledCloud
+from zerops_label.sgpn.training.shapes import LabelledCloud
 from zerops_label.shapes.sampling import GREY, unit_sphere
 
 QUERIES = 768

@@ -1,6 +1,7 @@
 """How long to train, on which shapes at each step, and how hard. Imports no torch."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,8 @@ _FIRST_ALPHA, _LAST_ALPHA = 2, 10
 class TrainOptions:
     """None where the user did not say."""
 
+    categories: Sequence[str] = ()  # none for all
+    level: int | None = None
     epochs: int | None = None
     batch: int | None = None
     backbone: Backbone = "pointnet2"

@@ -24,6 +24,7 @@ from zerops_label.sgpn.training.events import Damaged, Event, Stepped
 from zerops_label.sgpn.training.learner import Learner
 from zerops_label.sgpn.training.plan import TrainingPlan
 from zerops_label.sgpn.training.samples import Sample, augmented, make_sample, shuffled
+from zerops_label.sgpn.training.shapes import LabelledCloud
 from zerops_label.sgpn.training.validation import Validator, across_categories, unfitted
 
 _SECONDS_BETWEEN_CHECKPOINTS = 60  # within an epoch
@@ -31,6 +32,7 @@ _SECONDS_BETWEEN_PLOTS = 60
 _SECONDS_BETWEEN_EVENTS = 0.25
 _VALIDATED_SHARE = 1 / 32  # of an epoch's shapes; one takes as long as three that are trained on
 _FITTED_A_CATEGORY = 32
+_MOST_HELD_BYTES = 2e9
 
 
 @dataclass
@@ -66,6 +68,8 @@ class Trainer:
         self._validator = Validator(network, self._hardware, self._on_damage)
         self._damaged: set[str] = set()
         self._unusable: set[int] = set()  # training shapes
+        self._held: dict[int, LabelledCloud] = {}
+        self._held_bytes = 0
 
     def run(self) -> None:
         threads = torch.get_num_threads()
@@ -91,10 +95,11 @@ class Trainer:
                     len(samples) * self._workers / schedule.batch,
                 )
                 state.step += 1
-                state.loss_sums = np.add(state.loss_sums, losses).tolist()
+                state.skipped_steps += losses is None
+                state.loss_sums = np.add(state.loss_sums, losses or 0).tolist()
                 if self._rank:
                     continue
-                if telling.is_due():
+                if losses and telling.is_due():
                     self._tell(Stepped(state.step, sum(losses)))
                 if state.step % schedule.steps_an_epoch == 0:
                     self._end_epoch()
@@ -124,13 +129,23 @@ class Trainer:
         for index in (each % len(shapes) for each in range(first, first + len(shapes))):
             if index not in self._unusable:
                 try:
-                    cloud = shuffled(shapes[index].read(), MOST_POINTS, rng)
+                    cloud = shuffled(self._read(index), MOST_POINTS, rng)
                     cloud = augmented(cloud, rng, self._state.options.any_heading)
                     return make_sample(cloud, shapes[index].category, rng)
                 except ShapeError as error:
                     self._on_damage(error)
                     self._unusable.add(index)
         raise UsageError(f"No training shape can be read. {min(self._damaged)}")
+
+    def _read(self, index: int) -> LabelledCloud:
+        """Other people's files pack many rows together, and one can take longer to unpack than to learn."""
+        if index not in self._held:
+            cloud = self._data.train[index].read()
+            if self._held_bytes > _MOST_HELD_BYTES:
+                return cloud
+            self._held[index] = cloud
+            self._held_bytes += sum(array.nbytes for array in cloud)
+        return self._held[index]
 
     def _on_damage(self, error: ShapeError) -> None:
         if str(error) not in self._damaged:
@@ -139,7 +154,9 @@ class Trainer:
 
     def _end_epoch(self) -> None:
         state, steps = self._state, self._schedule.steps_an_epoch
-        most = max(4, round(steps * self._schedule.batch * _VALIDATED_SHARE))
+        most = max(
+            4, min(len(self._data.part_names), 16), round(steps * self._schedule.batch * _VALIDATED_SHARE)
+        )
         shapes = across_categories(self._data.val or self._data.train, most)
         scores = _headline(self._validator.score(shapes, unfitted(self._data.part_names)))
         losses = {
@@ -167,6 +184,7 @@ class Trainer:
         training = {
             "options": asdict(state.options),
             "steps": state.step,
+            "skipped_steps": state.skipped_steps,
             "shapes": {"train": len(data.train), "val": len(data.val), "scored": len(scored)},
             "scores": _headline(self._validator.score(scored, categories)),
             "epochs": [asdict(epoch) for epoch in state.history],

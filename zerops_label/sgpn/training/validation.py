@@ -7,6 +7,7 @@ from itertools import chain, islice, zip_longest
 
 import numpy as np
 
+from zerops_label.datasets.partnet_shards import without_gaps
 from zerops_label.errors import ShapeError
 from zerops_label.evaluation.metrics import HIT_IOU, Scorer, class_of_instances, iou_table
 from zerops_label.evaluation.scores import Scores
@@ -17,7 +18,7 @@ from zerops_label.sgpn.network import Sgpn
 from zerops_label.sgpn.prediction import Prediction, find_parts, predict
 from zerops_label.sgpn.stored import MOST_POINTS, Category
 from zerops_label.sgpn.training.samples import shuffled
-from zerops_label.sgpn.training.training_set import LabelledCloud, TrainingShape
+from zerops_label.sgpn.training.shapes import LabelledCloud, TrainingShape
 
 THRESHOLDS = (0.1, 0.2, 0.35, 0.55, 0.75, 0.95)  # up to the margin that the loss keeps parts apart by
 USUAL_THRESHOLD, USUAL_LEAST_SHARE = 0.55, 0.001
@@ -49,8 +50,7 @@ class Validator:
         for index, (number, truth, prediction) in enumerate(self._predicted(shapes)):
             category = categories[number]
             part, part_class, score = find_parts(prediction, category)
-            named = np.where(truth.semantic > 0, truth.part, -1)
-            true_part = np.unique(np.append(named, -1), return_inverse=True)[1][:-1] - 1
+            true_part = without_gaps(np.where(truth.semantic > 0, truth.part, -1))
             labels = truth.semantic - 1, true_part, part_class[part] - 1, part, score
             scorer.add(str(index), category.name, category.part_names, *labels)
         return scorer.scores()
