@@ -24,7 +24,6 @@ from zerops_label.naming.namer import Namer, PartsInView
 from zerops_label.naming.pictures import Pictures
 from zerops_label.naming.routes import load_namer
 from zerops_label.segment.fast import find_parts, propose
-from zerops_label.segment.paper.method import segment_as_published
 from zerops_label.segment.parts import Parts
 from zerops_label.settings import DEFAULT_CATEGORY, Settings
 from zerops_label.sgpn.labelling import PreparedCloud, TrainedLabeller
@@ -215,6 +214,8 @@ class Pipeline:
         """The superpoints, which the paper's method cuts further, and their parts."""
         settings, at_once = self.settings.segment, self.hardware.views_at_once
         if settings.method == "paper":
+            from zerops_label.segment.paper.method import segment_as_published  # torchvision takes a second
+
             return segment_as_published(self._sam, views, surface, superpoint, settings)
         with self.timer.stage("prepare"):
             graph = build_graph(surface, superpoint)
