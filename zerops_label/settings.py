@@ -12,6 +12,7 @@ Renderer = Literal["own", "pytorch3d"]
 DEFAULT_CATEGORY = "Object"
 INDEX_BITS = 17  # that the rasteriser has for a working point
 MOST_POINTS = 1 << INDEX_BITS
+MOST_SUPERPOINTS = 2**14
 _PAPER_VIEWS, _STOCK_SAM_SIZE = 20, 1024
 _ONLY_FOR = {
     "fast": ("agreement", "growth_rounds", "least_vote", "least_group_score", "group_overlap", "part_cost"),
@@ -63,7 +64,7 @@ class SegmentSettings:
     def __post_init__(self) -> None:
         _require("up", self.up, (None, *get_args(UpAxis)))
         _require("points", self.points, range(1000, MOST_POINTS + 1))
-        _require("superpoints", self.superpoints, range(10, 2**14 + 1))
+        _require("superpoints", self.superpoints, range(10, MOST_SUPERPOINTS + 1))
         _require("views", self.views, range(1, 201))
         _require("image_size", self.image_size, range(64, 1025, 32))
         _require("prompts", self.prompts, range(1, 1025))

@@ -55,7 +55,11 @@ def encode(*records: Segmentation | Naming | Recut | Example, provenance: Proven
         arrays[name] = np.diff(arrays[name], prepend=arrays[name].dtype.type(0))
     header = json.dumps({"fields": plain, "input_digest": provenance.input_digest}, default=np.generic.item)
     buffer = io.BytesIO()
-    np.savez_compressed(buffer, allow_pickle=False, **arrays, **{_HEADER: np.array(header)})
+    # np.savez_compressed has no level, and takes half as long again to save 1%.
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=4) as archive:
+        for name, array in (arrays | {_HEADER: np.array(header)}).items():
+            with archive.open(f"{name}.npy", "w") as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
     seconds = {stage: round(value, 6) for stage, value in provenance.cost.stage_seconds.items()}
     cost = json.dumps(asdict(Cost(seconds, provenance.cost.peak_memory))).encode().ljust(_COST_BYTES)
     # An archive ends with the length of its comment, and then the comment.

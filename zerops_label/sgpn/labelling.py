@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from zerops_label.errors import UsageError
 from zerops_label.labels import Naming, Segmentation
 from zerops_label.models.hardware import Hardware
-from zerops_label.settings import SegmentSettings
+from zerops_label.settings import MOST_SUPERPOINTS, SegmentSettings
 from zerops_label.sgpn.cloud import Cloud, make_cloud
 from zerops_label.sgpn.nearest import nearest
 from zerops_label.sgpn.network import Sgpn
@@ -48,9 +48,9 @@ class TrainedLabeller:
         number = self._model.number_of(category)
         sample = sample_shape(shape, self._settings.points, self._settings.up)
         points = sample.points.astype(np.float32)
-        asked = np.random.default_rng(_SEED).choice(
-            len(points), min(len(points), self._model.points), replace=False
-        )
+        # More than it was trained on, so that a button has enough points to be a group.
+        count = min(len(points), 2 * self._model.points, MOST_SUPERPOINTS)
+        asked = np.random.default_rng(_SEED).choice(len(points), count, replace=False)
         cloud = make_cloud(points[asked], sample.colours[asked], number)
         return PreparedCloud(shape, sample, cloud, _nearest_alike(points, sample.colours, asked))
 

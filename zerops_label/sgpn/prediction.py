@@ -13,6 +13,7 @@ from zerops_label.sgpn.stored import Category
 
 _SAME_PART = 0.6  # the squared distance between the centres of two groups, under which they are one
 _TIDYING_ROUNDS = 2
+_MOST_SEEDS = 1500  # of a class. The points come in random order, and more would repeat the same proposals
 
 
 class Prediction(NamedTuple):
@@ -33,8 +34,11 @@ def find_parts(prediction: Prediction, category: Category) -> Groups:
     embedding, confidence, probability = prediction
     probability = probability[:, : len(category.thresholds)]
     least_size = np.maximum(np.array(category.least_shares) * len(embedding), LEAST_PROPOSAL)
+    semantic, proposing = probability.argmax(axis=1), confidence.copy()
+    for kind in np.flatnonzero(np.bincount(semantic) > _MOST_SEEDS):
+        proposing[np.flatnonzero(semantic == kind)[_MOST_SEEDS:]] = 0
     part, part_class, _ = group_merging(
-        embedding, confidence, probability.argmax(axis=1), np.array(category.thresholds), least_size
+        embedding, proposing, semantic, np.array(category.thresholds), least_size
     )
     if not len(part_class):
         part, part_class = np.zeros_like(part), probability.sum(axis=0).argmax()[None]

@@ -15,7 +15,7 @@ from zerops_label.storage import Place, Storage, open_storage
 Backbone = Literal["pointnet2", "pointnet"]
 FORMAT = 1
 CARD, WEIGHTS = "model.json", "model.safetensors"
-_FEWEST_POINTS, MOST_POINTS = 16, 10_000  # that the network is asked about
+_FEWEST_POINTS, MOST_POINTS = 16, 10_000  # of a row that is trained on
 MOST_CATEGORIES = 2_000
 _MOST_BYTES = 10**9
 
