@@ -38,7 +38,7 @@ from zerops_label.sgpn.training.samples import make_sample
 from zerops_label.sgpn.training.shapes import LabelledCloud
 
 RUN_SIZES = (24, 1000)
-GROUPED_SHAPES = 8
+GROUPED_SHAPES, GROUPED_POINTS = 8, 10_000
 
 
 def seconds_of(work: Callable[[], object]) -> float:
@@ -94,7 +94,7 @@ def labelling(model: Path, sources: list[ShapeSource]) -> None:
 
 
 def grouping(model: Path, sources: list[ShapeSource]) -> None:
-    """On what the model makes of real shapes."""
+    """On what the model makes of real shapes, with every confident point proposing."""
     labeller, seconds = Labeller(device="cpu", model=model), []
 
     def both(*inputs: np.ndarray) -> object:
@@ -105,7 +105,10 @@ def grouping(model: Path, sources: list[ShapeSource]) -> None:
         print(f"{seconds[-1][1]:.4f} s; dense, {seconds[-1][0]:.2f}; {agreeing:.2%} of {len(dense):,} agree")
         return groups
 
-    with patch.object(prediction, "group_merging", both):
+    with (
+        patch.multiple(prediction, group_merging=both, _MOST_SEEDS=GROUPED_POINTS),
+        patch("zerops_label.sgpn.labelling.MOST_SUPERPOINTS", GROUPED_POINTS),
+    ):
         for each in sources[:: max(1, len(sources) // GROUPED_SHAPES)]:
             labeller.label(each.path, category=each.category)
     least = min(dense / ours for dense, ours in seconds)

@@ -1,4 +1,4 @@
-"""PointNet++ and PointNet. Each gives WIDTH features for every query.
+"""PointNet++ and PointNet. Each reads the context once, and then gives WIDTH features for any query.
 
 They normalise each point by itself, where the papers normalise over the batch. So a shape's labels depend
 on no other shape, and small batches and several workers train as one large batch would.
@@ -30,9 +30,11 @@ class PointNet(nn.Module):
         self.whole = _Whole(64, categories)
         self.joined = layers(64 + 256, 256, WIDTH)
 
-    def forward(self, cloud: Cloud[Tensor]) -> Tensor:
-        whole = self.whole(self.own(_with_waves(cloud.context[:, : LEVELS[1]])), cloud.category)
-        own = self.own(_with_waves(cloud.queries))
+    def read(self, cloud: Cloud[Tensor]) -> Tensor:
+        return self.whole(self.own(_with_waves(cloud.context[:, : LEVELS[1]])), cloud.category)
+
+    def answer(self, whole: Tensor, cloud: Cloud[Tensor], asked: slice) -> Tensor:
+        own = self.own(_with_waves(cloud.queries[:, asked]))
         return self.joined(torch.cat([own, whole.expand(-1, own.shape[1], -1).to(own)], dim=2))
 
 
@@ -48,7 +50,7 @@ class PointNet2(nn.Module):
             [_Propagation(128, _INPUTS, WIDTH), _Propagation(128, 64, 128), _Propagation(256, 128, 128)]
         )
 
-    def forward(self, cloud: Cloud[Tensor]) -> Tensor:
+    def read(self, cloud: Cloud[Tensor]) -> Tensor:
         places = cloud.context[..., :3]
         own = [cloud.context]
         for abstraction, neighbours in zip(self.down, cloud.neighbours, strict=True):
@@ -56,13 +58,18 @@ class PointNet2(nn.Module):
         coarsest = own.pop()
         whole = self.whole(coarsest, cloud.category).expand(-1, LEVELS[-1], -1)
         features = self.spread(torch.cat([coarsest, whole.to(coarsest)], dim=2))
-        own[0] = _with_waves(cloud.queries)
-        for level in reversed(range(len(self.up))):
-            here = places[:, : LEVELS[level]] if level else cloud.queries[..., :3]
-            features = self.up[level](
-                features, places, own[level], here, cloud.sources[level], cloud.shares[level]
-            )
+        for level in reversed(range(1, len(self.up))):
+            here, sources, shares = places[:, : LEVELS[level]], cloud.sources[level], cloud.shares[level]
+            features = self.up[level](features, places, own[level], here, sources, shares)
         return features
+
+    def answer(self, centres: Tensor, cloud: Cloud[Tensor], asked: slice) -> Tensor:
+        queries, sources, shares = (
+            each[:, asked] for each in (cloud.queries, cloud.sources[0], cloud.shares[0])
+        )
+        return self.up[0](
+            centres, cloud.context[..., :3], _with_waves(queries), queries[..., :3], sources, shares
+        )
 
 
 class _Abstraction(nn.Module):
@@ -131,4 +138,4 @@ def _with_waves(features: Tensor) -> Tensor:
     return torch.cat([features, angles.sin() / 3, angles.cos() / 3], dim=-1)
 
 
-BACKBONES = {"pointnet2": PointNet2, "pointnet": PointNet}
+BACKBONES: dict[str, type[PointNet2] | type[PointNet]] = {"pointnet2": PointNet2, "pointnet": PointNet}

@@ -1,6 +1,8 @@
 """Cuts a shape into named parts with a trained model, in place of the views and SAM."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.torch
@@ -10,6 +12,7 @@ from scipy.spatial import KDTree
 
 from zerops_label.errors import UsageError
 from zerops_label.labels import Naming, Segmentation
+from zerops_label.models.batches import spread
 from zerops_label.models.hardware import Hardware
 from zerops_label.settings import MOST_SUPERPOINTS, SegmentSettings
 from zerops_label.sgpn.cloud import Cloud, make_cloud
@@ -51,8 +54,11 @@ class TrainedLabeller:
         # More than it was trained on, so that a button has enough points to be a group.
         count = min(len(points), 2 * self._model.points, MOST_SUPERPOINTS)
         asked = np.random.default_rng(_SEED).choice(len(points), count, replace=False)
-        cloud = make_cloud(points[asked], sample.colours[asked], number)
-        return PreparedCloud(shape, sample, cloud, _nearest_alike(points, sample.colours, asked))
+        jobs: list[Callable[[], Any]] = [
+            partial(make_cloud, points[asked], sample.colours[asked], number),
+            partial(_nearest_alike, points, sample.colours, asked),
+        ]
+        return PreparedCloud(shape, sample, *spread(lambda job: job(), jobs))
 
     def segment(self, prepared: PreparedCloud) -> Segmentation:
         shape, sample, cloud, superpoint = prepared

@@ -37,16 +37,28 @@ class Sgpn(nn.Module):
         self.of_place = nn.Parameter(3 * torch.eye(3, EMBEDDING))
 
     def forward(self, cloud: Cloud[Tensor], dtype: torch.dtype = torch.float32) -> Heads[Tensor]:
-        with torch.autocast(cloud.context.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-            hidden = self.hidden(self.backbone(cloud)).relu_()
+        return self.answer(self.read(cloud, dtype), cloud, slice(None), dtype)
+
+    def read(self, cloud: Cloud[Tensor], dtype: torch.dtype) -> Tensor:
+        with _precision(cloud, dtype):
+            return self.backbone.read(cloud)
+
+    def answer(self, read: Tensor, cloud: Cloud[Tensor], asked: slice, dtype: torch.dtype) -> Heads[Tensor]:
+        """For some of the queries."""
+        with _precision(cloud, dtype):
+            hidden = self.hidden(self.backbone.answer(read, cloud, asked)).relu_()
         similar, confident, semantic = hidden.float().split(
             [2 * _HEAD_WIDTH, _HEAD_WIDTH, _HEAD_WIDTH], dim=2
         )
         return Heads(
-            self.similarity(similar) + cloud.queries[..., :3] @ self.of_place,
+            self.similarity(similar) + cloud.queries[:, asked, :3] @ self.of_place,
             self.confidence(confident)[..., 0].sigmoid(),
             torch.baddbmm(self.semantic_bias[cloud.category, None], semantic, self.semantic[cloud.category]),
         )
+
+
+def _precision(cloud: Cloud[Tensor], dtype: torch.dtype) -> torch.autocast:
+    return torch.autocast(cloud.context.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16)
 
 
 def as_batch(shapes: Sequence[tuple], hardware: Hardware) -> Any:

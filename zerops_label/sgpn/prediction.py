@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from zerops_label.models.hardware import Hardware
+from zerops_label.models.batches import spread
+from zerops_label.models.hardware import Hardware, in_pieces
 from zerops_label.sgpn.cloud import Cloud
 from zerops_label.sgpn.grouping import LEAST_PROPOSAL, Groups, group_merging
 from zerops_label.sgpn.network import Sgpn, as_batch
@@ -13,6 +14,7 @@ from zerops_label.sgpn.stored import Category
 
 _SAME_PART = 0.6  # the squared distance between the centres of two groups, under which they are one
 _TIDYING_ROUNDS = 2
+_NUMBERS_A_QUERY = 1024  # alive at once in the last layers
 _MOST_SEEDS = 1500  # of a class. The points come in random order, and more would repeat the same proposals
 
 
@@ -24,9 +26,15 @@ class Prediction(NamedTuple):
 
 @torch.inference_mode()
 def predict(network: Sgpn, cloud: Cloud[np.ndarray], hardware: Hardware) -> Prediction:
-    heads = network(as_batch([cloud], hardware), hardware.dtype)
-    outputs = heads.embedding, heads.confidence, heads.logits.softmax(dim=2)
-    return Prediction(*(each[0].cpu().numpy() for each in outputs))
+    batch = as_batch([cloud], hardware)
+    read = network.read(batch, hardware.dtype)
+
+    def answer(asked: slice) -> tuple[torch.Tensor, ...]:
+        heads = network.answer(read, batch, asked, hardware.dtype)
+        return heads.embedding[0], heads.confidence[0], heads.logits[0].softmax(dim=1)
+
+    pieces = spread(answer, in_pieces(len(cloud.queries), _NUMBERS_A_QUERY, hardware.device))
+    return Prediction(*(torch.cat(each).cpu().numpy() for each in zip(*pieces, strict=True)))
 
 
 def find_parts(prediction: Prediction, category: Category) -> Groups:
