@@ -12,8 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
 
-from platformdirs import user_cache_path
 from pyarrow import fs
+
+from benchmarks.servers.conda_forge import installed
 
 BUCKET = "shapes"
 _SERVICES = ("master", "volume", "filer", "s3")
@@ -37,14 +38,8 @@ def find_weed() -> Path | None:
     """None if there is neither SeaweedFS nor a micromamba to install it with."""
     if found := shutil.which("weed"):
         return Path(found)
-    folder = user_cache_path("zerops-label-tests") / "seaweedfs"
-    if not (folder / "installed").exists():
-        if not shutil.which("micromamba"):
-            return None
-        create = ["micromamba", "create", "-y", "-q", "-p", str(folder), "-c", "conda-forge", "seaweedfs"]
-        subprocess.run(create, check=True)
-        (folder / "installed").touch()
-    return folder / "bin" / "weed"
+    folder = installed("seaweedfs", "seaweedfs")
+    return folder and folder / "bin" / "weed"
 
 
 def free_ports(count: int) -> list[int]:

@@ -1,16 +1,15 @@
 """Against a real PyTorch3D. conda-forge's build needs an older Python, so it gets a process of its own."""
 
 import importlib.util
-import shutil
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from platformdirs import user_cache_path
 
 import zerops_label.views
+from benchmarks.servers.conda_forge import installed
 from zerops_label import Labeller, Settings, UsageError
 from zerops_label.views.cameras import project
 from zerops_label.views.cube import ANGLES, cube_cameras
@@ -21,13 +20,8 @@ SIZE = 96
 
 @pytest.fixture(scope="module")
 def python():
-    folder = user_cache_path("zerops-label-tests") / "pytorch3d"
-    if not (folder / "installed").exists():
-        if not shutil.which("micromamba"):
-            pytest.skip("no micromamba on PATH to install PyTorch3D with")
-        create = ["micromamba", "create", "-y", "-q", "-p", folder, "-c", "conda-forge", "pytorch3d=*=cpu*"]
-        subprocess.run(create, check=True)
-        (folder / "installed").touch()
+    if not (folder := installed("pytorch3d", "pytorch3d=*=cpu*")):
+        pytest.skip("no micromamba on PATH to install PyTorch3D with")
     return folder / "bin" / "python"
 
 
