@@ -22,8 +22,8 @@ import numpy as np
 
 from benchmarks.true_labels import true_run
 from zerops_label.cores import allowed_cores
+from zerops_label.evaluation.scores import METRICS
 
-METRICS = ("average_iou", "miou", "map50")
 FOLDS, LEAST_OBJECTS = 3, 6
 FAMILY_SHAPES, UNSEEN_CHAIRS = 200, 100
 

@@ -47,6 +47,7 @@ def evaluate(
 ) -> None:
     """Score a run against true labels: Average IoU, mIoU and mAP50, from 0 to 100."""
     from zerops_label.evaluation import evaluate_run
+    from zerops_label.evaluation.scores import METRICS
     from zerops_label.runs import RunFolder
     from zerops_label.runs.notes import counted
 
@@ -55,13 +56,11 @@ def evaluate(
     if as_json:
         say_json(scores.as_json())
         return
-    figures = (Column(name, justify="right") for name in ("Shapes", "Average IoU", "mIoU", "mAP50"))
+    figures = (Column(name, justify="right") for name in ("Shapes", *METRICS.values()))
     table = Table("Category", *figures, box=None, pad_edge=False)
     rows: list[tuple[str, Any]] = [*scores.categories.items(), ("Mean of categories", scores)]
     for name, row in rows:
-        metrics = (
-            "-" if value is None else f"{value:.1f}" for value in (row.average_iou, row.miou, row.map50)
-        )
+        metrics = ("-" if (value := getattr(row, key)) is None else f"{value:.1f}" for key in METRICS)
         table.add_row(Text(name), f"{row.shapes:,}", *metrics, style="bold" if row is scores else None)
     printing.out.print(table)
     for note in scores.notes:

@@ -175,7 +175,7 @@ def _summarise(training: dict, out: str) -> None:
 
 
 def _in_words(scores: dict[str, float | None]) -> str:
-    from zerops_label.sgpn.training.events import METRICS
+    from zerops_label.evaluation.scores import METRICS
 
     return ", ".join(
         f"{METRICS[key]} {'-' if score is None else f'{score:.1f}'}" for key, score in scores.items()

@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+METRICS = {"average_iou": "Average IoU", "miou": "mIoU", "map50": "mAP50"}  # each field's title
+
 
 @dataclass(frozen=True)
 class CategoryScores:

@@ -35,7 +35,7 @@ class ModelFiles:
 
     @cached_property
     def revision(self) -> str:
-        return self.commit or _hash_weights(self.weights)
+        return self.commit or hash_files(self.weights)
 
 
 def local_model(name: str) -> Path | None:
@@ -143,7 +143,7 @@ def _holds_model(folder: Path) -> bool:
     return (folder / "config.json").is_file() and any(folder.glob("*.safetensors"))
 
 
-def _hash_weights(paths: Iterable[Path]) -> str:
+def hash_files(paths: Iterable[Path]) -> str:
     digest = hashlib.sha256()
     for path in paths:
         try:

@@ -36,7 +36,7 @@ class Sgpn(nn.Module):
         # Repeated parts differ in nothing but their place, so the embedding starts from it.
         self.of_place = nn.Parameter(3 * torch.eye(3, EMBEDDING))
 
-    def forward(self, cloud: Cloud[Tensor], dtype: torch.dtype = torch.float32) -> Heads[Tensor]:
+    def forward(self, cloud: Cloud[Tensor], dtype: torch.dtype) -> Heads[Tensor]:
         return self.answer(self.read(cloud, dtype), cloud, slice(None), dtype)
 
     def read(self, cloud: Cloud[Tensor], dtype: torch.dtype) -> Tensor:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from zerops_label.evaluation.scores import METRICS
 from zerops_label.sgpn.training.checkpoint import Epoch
-from zerops_label.sgpn.training.events import METRICS
 
 
 def draw_curves(history: Sequence[Epoch], *, is_validated: bool) -> bytes:

@@ -17,4 +17,3 @@ class Damaged:
 
 
 Event = Stepped | Epoch | Damaged
-METRICS = {"average_iou": "Average IoU", "miou": "mIoU", "map50": "mAP50"}

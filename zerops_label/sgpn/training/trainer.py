@@ -12,7 +12,7 @@ import torch
 
 from zerops_label.cores import in_threads
 from zerops_label.errors import ShapeError, UsageError
-from zerops_label.evaluation.scores import Scores
+from zerops_label.evaluation.scores import METRICS, Scores
 from zerops_label.models.batches import set_kernel_threads
 from zerops_label.models.hardware import choose_hardware
 from zerops_label.sgpn.losses import Losses
@@ -61,9 +61,8 @@ class Trainer:
         network = Sgpn(self._state.options.backbone, [len(names) for names in self._data.part_names.values()])
         self._learner = Learner(network, self._hardware)
         if checkpoint := read_checkpoint(plan.storage):
-            self._state = replace(
-                checkpoint[0], options=plan.state.options
-            )  # later than the plan, after a restart
+            # After workers were restarted, it is later than the plan.
+            self._state = replace(checkpoint[0], options=plan.state.options)
             self._learner.restore(checkpoint[1])
         self._validator = Validator(network, self._hardware, self._on_damage)
         self._damaged: set[str] = set()
@@ -198,5 +197,5 @@ class Trainer:
 
 
 def _headline(scores: Scores) -> dict[str, float | None]:
-    named = {"average_iou": scores.average_iou, "miou": scores.miou, "map50": scores.map50}
+    named = {key: getattr(scores, key) for key in METRICS}
     return {name: score and round(score, 2) for name, score in named.items()}

@@ -1,6 +1,5 @@
 """The shapes to train and validate on, in our export or in PartNet's own files."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from zerops_label.datasets.partnet_layout import SEMANTIC, label_ids_name
 from zerops_label.datasets.partnet_shards import Shard, open_shards
 from zerops_label.errors import UsageError
 from zerops_label.inputs.parts import choose_categories
+from zerops_label.models.weights import hash_files
 from zerops_label.runs.manifest import digest_of, fingerprint
 from zerops_label.runs.notes import listed
 from zerops_label.sgpn.stored import MOST_CATEGORIES
@@ -41,7 +41,7 @@ class TrainingSet:
         files = (file for path in shards for file in (path, path.with_suffix(".json")) if file.is_file())
         part_trust = (shape.part_trust.tobytes() for shape in shapes if shape.part_trust is not None)
         trusts = [shape.trust for shape in shapes], digest_of(b"".join(part_trust))
-        return fingerprint(self.part_names, [_file_digest(file) for file in files], trusts)
+        return fingerprint(self.part_names, hash_files(files), trusts)
 
 
 def open_training_set(export: Place, categories: Iterable[str] = (), level: int | None = None) -> TrainingSet:
@@ -109,11 +109,6 @@ def _add_category(
                 TrainingShape(shard, row, number, len(names) + 1, *trusts.get((shard.path, row), (1, None)))
                 for row in range(shard.rows)
             )
-
-
-def _file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _why_unusable(shards: Sequence[Shard]) -> str:
