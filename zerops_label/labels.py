@@ -1,11 +1,19 @@
 """What labelling gives back. NumPy only, so that reading results never loads torch.
 
-Letters: N input points or triangles, W working points, S superpoints, V views, G groups, P parts.
+Letters: N input points or triangles, W working points, S superpoints, V views, G groups, P parts,
+F fine parts.
 """
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+
+from zerops_label.cuts import best_scores
+from zerops_label.settings import GRANULARITIES, Granularity
+
+
+def no_levels() -> np.ndarray:
+    return np.zeros((0, 0), np.int16)
 
 
 @dataclass(frozen=True)
@@ -18,7 +26,7 @@ class Segmentation:
     source_index: np.ndarray  # [W] int32, the input point or triangle that each came from
     to_input: np.ndarray  # [4, 4] float64, from working to input coordinates
     is_mesh: bool
-    input_superpoint: np.ndarray  # [N] int16, -1 where the coordinates are not finite
+    input_superpoint: np.ndarray  # [N] int16, -1 for ground and where the coordinates are not finite
     seen: np.ndarray  # [S] bool, false where no view showed the superpoint
     cameras: np.ndarray  # [V, 4, 4] float32
     groups: np.ndarray  # [G, S] bool, overlapping
@@ -28,11 +36,33 @@ class Segmentation:
     up_is_known: bool = True  # false where neither the user nor the format said, and y was assumed
     # [G] int16, what a trained model calls each of its groups, -1 for no name; else empty
     group_name: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int16))
+    # [3, S] int16, the coarse, medium and fine parts, each within one of the level before; else empty
+    levels: np.ndarray = field(default_factory=no_levels)
 
     @property
     def part_score(self) -> np.ndarray:
-        """[P] float32 in 0..1: how well the views agree on each part."""
+        """[P] float32 in 0..1: how sure each part's outline is."""
         return self.group_score[self.part_group]
+
+    @property
+    def area(self) -> np.ndarray:
+        """[S] float32, in working points."""
+        return np.bincount(self.superpoint, minlength=len(self.seen)).astype(np.float32)
+
+    @property
+    def has_levels(self) -> bool:
+        """Whether another cut may be chosen. None may once the parts were edited."""
+        return len(self.levels) > 0 and np.array_equal(self.levels[1], self.superpoint_part)
+
+    def level(self, granularity: Granularity) -> np.ndarray:
+        """[S]: the parts at that level, or the only ones."""
+        return self.levels[GRANULARITIES.index(granularity)] if self.has_levels else self.superpoint_part
+
+    def scores_of(self, part: np.ndarray) -> np.ndarray:
+        """[P] float32 in 0..1, for any cut [S]."""
+        if np.array_equal(part, self.superpoint_part):
+            return self.part_score
+        return best_scores(part, self.groups, self.group_score, self.area)
 
     @property
     def point_part(self) -> np.ndarray:
@@ -58,19 +88,23 @@ class Naming:
     names: tuple[str, ...]  # the part names asked for; may be empty
     part_name: np.ndarray  # [P] int16, index into names, -1 for none
     part_score: np.ndarray  # [P] float32 in 0..1, the confidence of each part with its name
-    # [P + G, D] float16, image features pooled over parts, then groups; may be empty
+    # [F, D] float16, image features summed over each fine part; may be empty
     features: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float16))
     features_key: str = ""  # identifies the model and settings behind the features
 
     @property
     def confidence(self) -> float:
-        """The mean confidence of the parts."""
-        return float(self.part_score.mean())
+        """The mean confidence of the named parts, or with no names asked for, of all."""
+        scores = self.part_score[self.part_name >= 0] if self.names else self.part_score
+        return float(scores.mean()) if len(scores) else 0.0
 
 
 @dataclass(frozen=True)
 class Recut:
-    """Other parts for a segmentation's superpoints, after examples. It is stored with their naming."""
+    """Other parts for a segmentation's superpoints, after a granularity, names or examples.
+
+    It is stored with their naming.
+    """
 
     recut_part: np.ndarray  # [S] int16 in 0..P-1
     recut_score: np.ndarray  # [P] float32 in 0..1
@@ -91,7 +125,7 @@ class LabelledShape:
 
     segmentation: Segmentation
     naming: Naming
-    first_cut: Segmentation | None = None  # if examples re-cut it; the naming's features are of this
+    first_cut: Segmentation | None = None  # if it was re-cut; the naming's features are of this
 
     @classmethod
     def of(cls, machine: Segmentation, naming: Naming, recut: Recut | None) -> "LabelledShape":
@@ -103,7 +137,7 @@ class LabelledShape:
 
     @property
     def instance_seg(self) -> np.ndarray:
-        """[N] int32: the part, from 0; -1 only where the coordinates are not finite."""
+        """[N] int32: the part, from 0; -1 only for ground and where the coordinates are not finite."""
         return self._per_input(self.segmentation.superpoint_part, -1).astype(np.int32)
 
     @property

@@ -14,21 +14,23 @@ from zerops_label.labels import Naming, Recut, Segmentation
 from zerops_label.models.hardware import choose_hardware
 from zerops_label.models.masks import MaskModel
 from zerops_label.models.steps import StepRunner
-from zerops_label.naming.cnvp import choose_names
 from zerops_label.naming.learning.example import Example, KnownShape
 from zerops_label.naming.learning.matching import match, nearest_examples
 from zerops_label.naming.learning.study import study
 from zerops_label.naming.learning.traits import PatchModel, Traits, describe
-from zerops_label.naming.learning.transfer import needs_zero_shot, transfer
-from zerops_label.naming.namer import Namer, PartsInView
+from zerops_label.naming.learning.transfer import Guess, needs_zero_shot, transfer
+from zerops_label.naming.namer import Namer
 from zerops_label.naming.pictures import Pictures
 from zerops_label.naming.routes import load_namer
+from zerops_label.naming.zero_shot import ZeroShot, unnamed
 from zerops_label.segment.fast import find_parts, propose
 from zerops_label.segment.parts import Parts
 from zerops_label.settings import DEFAULT_CATEGORY, Settings
 from zerops_label.sgpn.labelling import PreparedCloud, TrainedLabeller
 from zerops_label.sgpn.stored import StoredModel, read_model
 from zerops_label.shapes.graph import SuperpointGraph, build_graph
+from zerops_label.shapes.ground import without_ground
+from zerops_label.shapes.mesh_pieces import mesh_pieces
 from zerops_label.shapes.sampling import Sample, sample_shape
 from zerops_label.shapes.shape import Mesh, Shape
 from zerops_label.shapes.superpoints import find_superpoints
@@ -51,6 +53,7 @@ class Prepared(NamedTuple):
     sample: Sample
     surface: Surface
     superpoint: np.ndarray
+    graph: SuperpointGraph
 
 
 def _step(
@@ -88,13 +91,18 @@ class Pipeline:
 
     def prepare(self, shape: Shape, category: str = DEFAULT_CATEGORY) -> Prepared | PreparedCloud:
         """The work that needs no model. Other threads may do it while one runs the steps below."""
+        settings = self.settings.segment
+        if settings.remove_ground:
+            with one_blas_thread:
+                shape = without_ground(shape, settings.up)
         if self._trained:
             return self._trained.prepare(shape, category)
-        settings = self.settings.segment
         with one_blas_thread:
             sample = sample_shape(shape, settings.points, settings.up)
         surface = fit_surface(sample.points, sample.colours, self._steps.pace.search_threads)
-        return Prepared(shape, sample, surface, find_superpoints(surface, settings.superpoints))
+        piece = mesh_pieces(shape, sample.source_index) if isinstance(shape, Mesh) else None
+        superpoint = find_superpoints(surface, settings.superpoints, piece)
+        return Prepared(shape, sample, surface, superpoint, build_graph(surface, superpoint, piece))
 
     @_step
     def segment(
@@ -108,18 +116,18 @@ class Pipeline:
         if isinstance(prepared, PreparedCloud):
             assert self._trained
             return self._trained.segment(prepared)
-        shape, sample, surface, superpoint = prepared
+        shape, sample, surface = prepared[:3]
         with self.timer.stage("render"):
             cameras = self._cameras(surface)
             views = self._render(surface, cameras)
         with self.timer.stage("group"):
-            superpoint, parts = self._group(surface, superpoint, cameras, views)
+            superpoint, parts = self._group(prepared, cameras, views)
         with self.timer.stage("transfer"):
             input_superpoint = input_superpoints(
                 shape,
                 sample,
                 superpoint,
-                parts.superpoint_part,
+                parts.cuts,
                 lambda places: superpoint[surface.tree.query(places, workers=threads)[1]],
             )
         segmentation = Segmentation(
@@ -143,32 +151,19 @@ class Pipeline:
         *,
         category: str,
         previous: Naming | None = None,
-    ) -> Naming:
-        """`previous` is an earlier naming of the same segmentation, whose features may be reused."""
+    ) -> tuple[Naming, Recut | None]:
+        """The naming is of the re-cut parts, if there are any.
+
+        `previous` is an earlier naming of the same segmentation, whose features may be reused.
+        """
         if self._trained:
-            return self._trained.name(segmentation, category)
-        score = segmentation.part_score
+            return self._trained.name(segmentation, category), None
         if not parts:
-            return Naming((), np.full(len(score), -1, np.int16), score)
+            return unnamed(segmentation, self.settings.naming.granularity)
         stand_up_as = None if segmentation.up_is_known or category == DEFAULT_CATEGORY else category
-        features_key = self._namer.features_key(stand_up_as)
+        zero_shot = ZeroShot(self._namer, self.settings.naming, self._pictures(segmentation), stand_up_as)
         with self.timer.stage("name"):
-            in_view = PartsInView(
-                superpoint=self._tensor(segmentation.superpoint).long(),
-                superpoint_part=self._tensor(segmentation.superpoint_part).long(),
-                groups=self._tensor(segmentation.groups),
-                score=self._tensor(score),
-                pictures=self._pictures(segmentation),
-                stand_up_as=stand_up_as,
-            )
-            if previous and previous.features_key == features_key:
-                features = previous.features
-            else:
-                features = self._namer.describe(in_view).half().cpu().numpy()
-            votes = self._namer.vote(in_view, self._tensor(features).float(), parts, category)
-            name, vote = (result.cpu().numpy() for result in choose_names(votes, self.settings.naming.cnvp))
-        confidence = np.where(name >= 0, np.sqrt(score * vote), score)
-        return Naming(tuple(parts), name.astype(np.int16), confidence, features, features_key)
+            return zero_shot.name(parts, category, previous)
 
     @_step
     def load_namer(self) -> Namer:
@@ -191,34 +186,34 @@ class Pipeline:
         category: str,
         previous: Naming | None = None,
     ) -> tuple[Naming, Recut | None]:
-        """As `name`, but after the examples, if there are any. The naming is then of the re-cut parts."""
+        """As `name`, but after the examples, if there are any."""
         if not examples:
-            return self.name(segmentation, parts, category=category, previous=previous), None
+            return self.name(segmentation, parts, category=category, previous=previous)
         with self.timer.stage("match"):
             graph, traits = self._describe(segmentation)
             examples = [example.spelt_as(parts, category) for example in examples]
             examples = nearest_examples(traits, examples, self.settings.examples.nearest)
             asked = parts if needs_zero_shot(examples, parts) else ()
-            zero_shot = self.name(segmentation, asked, category=category, previous=previous)
-            zero_shot = replace(zero_shot, names=tuple(parts))
-            return transfer(segmentation, graph, examples, match(traits, examples), zero_shot)
+            zero_shot, recut = self.name(segmentation, asked, category=category, previous=previous)
+            guess = Guess(
+                replace(zero_shot, names=tuple(parts)),
+                recut.recut_part if recut else segmentation.superpoint_part,
+            )
+            return transfer(segmentation, graph, examples, match(traits, examples), guess)
 
     def _cameras(self, surface: Surface) -> torch.Tensor:
         if self.settings.segment.method == "paper":
             return cube_cameras().to(self.hardware.device)
         return fit_cameras(self._tensor(surface.points), view_directions(self.settings.segment.views))
 
-    def _group(
-        self, surface: Surface, superpoint: np.ndarray, cameras: torch.Tensor, views: Views
-    ) -> tuple[np.ndarray, Parts]:
+    def _group(self, prepared: Prepared, cameras: torch.Tensor, views: Views) -> tuple[np.ndarray, Parts]:
         """The superpoints, which the paper's method cuts further, and their parts."""
         settings, at_once = self.settings.segment, self.hardware.views_at_once
+        surface, superpoint, graph = prepared[2:]
         if settings.method == "paper":
             from zerops_label.segment.paper.method import segment_as_published  # torchvision takes a second
 
             return segment_as_published(self._sam, views, surface, superpoint, settings)
-        with self.timer.stage("prepare"):
-            graph = build_graph(surface, superpoint)
         proposals = propose(self._sam, views, self._tensor(superpoint).long(), graph, settings, at_once)
         return superpoint, find_parts(proposals, graph, camera_directions(cameras), settings)
 

@@ -8,6 +8,8 @@ from zerops_label.errors import UsageError
 UpAxis = Literal["x", "y", "z", "-x", "-y", "-z"]
 Route = Literal["text-image", "detector"]
 Method = Literal["fast", "paper", "sgpn"]
+Granularity = Literal["coarse", "medium", "fine"]
+GRANULARITIES: tuple[Granularity, ...] = get_args(Granularity)
 Renderer = Literal["own", "pytorch3d"]
 DEFAULT_CATEGORY = "Object"
 INDEX_BITS = 17  # that the rasteriser has for a working point
@@ -20,7 +22,7 @@ _ONLY_FOR = {
     "detector": ("least_box_score", "weigh_boxes"),
     "sgpn": ("trained",),
 }
-_FOR_TRAINED = {"method", "trained", "up", "points"}
+_FOR_TRAINED = {"method", "trained", "up", "remove_ground", "points"}
 
 
 def _require(name: str, value: object, allowed: range | tuple[object, ...]) -> None:
@@ -36,8 +38,9 @@ def _require(name: str, value: object, allowed: range | tuple[object, ...]) -> N
 class SegmentSettings:
     sam: str = "facebook/sam2.1-hiera-tiny"  # hub name, folder or file
     up: UpAxis | None = None  # None: what the file's format says, else y
+    remove_ground: bool = False
     points: int = 100_000  # the most working points
-    superpoints: int = 3000
+    superpoints: int = 4000
     views: int = 14
     image_size: int = 448  # a multiple of 32; at 448 Hiera's attention windows need no padding
     prompts: int = 32  # in each view
@@ -49,9 +52,9 @@ class SegmentSettings:
     agreement: float = 0.5  # IoU, over what both see, at which a group takes a mask
     growth_rounds: int = 3
     least_vote: float = 0.4  # the share of a group's masks that must hold a superpoint
-    least_group_score: float = 0.03
-    group_overlap: float = 0.8  # IoU above which two groups are one
-    part_cost: float = 0.03  # higher gives fewer parts
+    least_group_score: float = 0.06
+    group_overlap: float = 0.7  # IoU above which two groups are one
+    part_cost: float = 0.015  # higher gives fewer parts
     method: Method = "fast"
     renderer: Renderer = "own"
     shading: bool = True  # else the points' colours are drawn as they are
@@ -95,12 +98,14 @@ class NamingSettings:
     model: str = "google/siglip2-base-patch16-224"  # hub name, folder or file
     views: int = 6  # of those that the shape was segmented in
     cnvp: bool = True
+    granularity: Granularity = "medium"  # of the parts that no name asks for
     # The detector route alone:
     least_box_score: float | None = None  # None: what suits the detector
     weigh_boxes: bool = True  # by score x IoU; else a box is one vote
 
     def __post_init__(self) -> None:
         _require("route", self.route, get_args(Route))
+        _require("granularity", self.granularity, GRANULARITIES)
         _require("views", self.views, range(1, 201))
 
 
@@ -119,6 +124,18 @@ class Settings:
     naming: NamingSettings = field(default_factory=NamingSettings)
     examples: ExampleSettings = field(default_factory=ExampleSettings)
 
+    def __post_init__(self) -> None:
+        if self.segment.method != "fast" and self.naming.granularity != NamingSettings.granularity:
+            raise UsageError(
+                "The preset paper and a trained model make one cut, so they have no granularity."
+            )
+
+    @property
+    def preset(self) -> str:
+        """The one that these are nearest to, or sgpn."""
+        is_best = self.segment.method == "fast" and self.segment.views >= _BEST.segment.views
+        return "best" if is_best else self.segment.method
+
     @property
     def unused(self) -> set[str]:
         """The names of the settings that belong to another method or route."""
@@ -134,8 +151,8 @@ class Settings:
 
     def with_model(self, location: str) -> "Settings":
         """For labelling with a trained model, which has little use for the rest."""
-        points, up = self.segment.points, self.segment.up
-        return Settings(SegmentSettings(method="sgpn", trained=location, points=points, up=up))
+        kept = {name: getattr(self.segment, name) for name in _FOR_TRAINED - {"method", "trained"}}
+        return Settings(SegmentSettings(**kept, method="sgpn", trained=location))
 
     def with_options(
         self,
@@ -146,6 +163,7 @@ class Settings:
         text_image: str | None = None,
         example_model: str | None = None,
         cnvp: bool | None = None,
+        granularity: Granularity | None = None,
         **segment: object,
     ) -> "Settings":
         """These settings with the options that the user gave; None leaves a setting alone.
@@ -154,7 +172,7 @@ class Settings:
         """
         if detector and text_image:
             raise UsageError("Give a detector or a text-image model to name parts with, not both.")
-        naming = _with_given(self.naming, cnvp=cnvp)
+        naming = _with_given(self.naming, cnvp=cnvp, granularity=granularity)
         if detector:
             naming = replace(naming, route="detector", model=detector)
         if text_image:
@@ -173,6 +191,7 @@ _PAPER = Settings(
     SegmentSettings(
         method="paper",
         sam="facebook/sam-vit-huge",
+        superpoints=3000,
         views=_PAPER_VIEWS,
         image_size=800,
         shading=False,
@@ -184,7 +203,8 @@ _PAPER = Settings(
     ),
     NamingSettings(route="detector", model="glip", views=_PAPER_VIEWS, weigh_boxes=False),
 )
-PRESETS = {"fast": Settings(), "paper": _PAPER}
+_BEST = Settings(SegmentSettings(superpoints=6500, views=28, prompts=48), NamingSettings(views=12))
+PRESETS = {"fast": Settings(), "best": _BEST, "paper": _PAPER}
 DEFAULT_PRESET = "fast"
 
 

@@ -180,3 +180,10 @@ def test_equal_to_the_plain_version(seed):
             (classes[true_instance], true_instance, semantic, instance, random.integers(0, 3, 6) / 2)
         )
     assert metrics(score(*shapes)) == pytest.approx(plain_metrics(shapes))
+
+
+def test_recall_is_counted_by_the_true_parts_share_of_the_shape():
+    true = np.repeat([0, 1, 2, 3, -1], [1, 2, 19, 200, 1778])
+    found = np.repeat([0, 1, 2, 3], [1, 21, 200, 1778])
+    sizes = score((true * 0, true, found * 0, found, np.ones(4))).sizes
+    assert [(each.parts, each.recall) for each in sizes] == [(1, 100), (2, 50), (0, None), (1, 100)]

@@ -21,7 +21,7 @@ from zerops_label.exporters.cloud import draw_points
 from zerops_label.inputs import clean_part_names
 
 NAMES = ("back", "leg", "seat")
-FOLDERS = ("sem_seg_h5/Chair-1", "ins_seg_h5/Chair", "ins_seg_h5_for_sgpn/Chair-1", "ins_seg_h5_gt/Chair-1")
+FOLDERS = ("sem_seg_h5/Chair-2", "ins_seg_h5/Chair", "ins_seg_h5_for_sgpn/Chair-2", "ins_seg_h5_gt/Chair-2")
 
 
 def export(folder, shapes, points=256):
@@ -29,8 +29,9 @@ def export(folder, shapes, points=256):
     return export_run(make_run(folder / "run", shapes), "partnet", folder / "out", options)
 
 
-def shard(folder, kind, name="train-00"):
-    (path,) = folder.glob(f"out/{kind}/*/{name}.h5")
+def shard(folder, kind, name="train-00", level=2):
+    at_level = "" if kind in ("ins_seg_h5", "source_h5") else f"-{level}"
+    (path,) = folder.glob(f"out/{kind}/*{at_level}/{name}.h5")
     with h5py.File(path) as file:
         return {name: dataset[:] for name, dataset in file.items()}
 
@@ -40,14 +41,14 @@ def records(folder):
     return json.loads(path.read_bytes())
 
 
-def class_paths(folder):
-    (path,) = folder.glob("out/stats/after_merging_label_ids/*")
+def class_paths(folder, level=2):
+    (path,) = folder.glob(f"out/stats/after_merging_label_ids/*-{level}.txt")
     return [line.rstrip().split()[1] for line in path.read_bytes().decode("ascii").splitlines()]
 
 
-def instances_by_the_json(folder):
+def instances_by_the_json(folder, level=2):
     """[B, N] classes and instance numbers, worked out from the leaf ids as the format defines them."""
-    leaves, paths = shard(folder, "ins_seg_h5")["label"], class_paths(folder)
+    leaves, paths = shard(folder, "ins_seg_h5")["label"], class_paths(folder, level)
     semantic, instance = np.full((2, *leaves.shape), -1)
     for row, record in enumerate(records(folder)):
         at_level = [entry for entry in record["ins_seg"] if entry["part_name"] in paths]
@@ -102,8 +103,8 @@ def test_the_files_have_partnets_names_types_shapes_and_compression(chairs):
     assert [list(record) for record in records(chairs[0])] == [["model_id", "anno_id", "ins_seg"]] * 2
     lists = [(out / FOLDERS[0] / f"{split}_files.txt").read_text() for split in ("train", "val", "test")]
     assert lists == ["./train-00.h5\n", "", ""]
-    label_ids = (out / "stats/after_merging_label_ids/Chair-level-1.txt").read_text()
-    assert label_ids == "2 chair/back leaf\n3 chair/leg leaf\n4 chair/seat leaf\n"
+    label_ids = (out / "stats/after_merging_label_ids/Chair-level-2.txt").read_text()
+    assert label_ids == "5 chair/back subcomponents\n6 chair/leg subcomponents\n7 chair/seat subcomponents\n"
 
 
 def test_rows_are_normalised_and_lead_back_to_their_inputs(chairs):
@@ -126,13 +127,15 @@ def test_rows_are_normalised_and_lead_back_to_their_inputs(chairs):
     assert np.array_equal(semantic["data"], leaves["pts"])
 
 
-def assert_derived_files_follow_the_json(folder):
-    semantic, instance = instances_by_the_json(folder)
-    sgpn, truth = shard(folder, "ins_seg_h5_for_sgpn"), shard(folder, "ins_seg_h5_gt")
+def assert_derived_files_follow_the_json(folder, level=2):
+    semantic, instance = instances_by_the_json(folder, level)
+    sgpn, truth = (shard(folder, kind, level=level) for kind in ("ins_seg_h5_for_sgpn", "ins_seg_h5_gt"))
     slot = np.where(instance < 0, -1, instance + (instance < 0).any(axis=1, keepdims=True))
     assert slot.max() < 200
     assert np.array_equal(sgpn["insseg_one_hot"], slot[..., None] == np.arange(200))
-    assert np.array_equal(sgpn["semseg_one_hot"], semantic[..., None] == np.arange(len(class_paths(folder))))
+    assert np.array_equal(
+        sgpn["semseg_one_hot"], semantic[..., None] == np.arange(len(class_paths(folder, level)))
+    )
     for name, labels in (("semseg_mask", semantic), ("insseg_mask", instance)):
         weight = {label: (labels >= 0).sum() / (labels == label).sum() for label in set(labels.flat)} | {
             -1: 0
@@ -146,6 +149,27 @@ def assert_derived_files_follow_the_json(folder):
 
 def test_the_sgpn_and_truth_files_follow_from_the_leaves(chairs):
     assert_derived_files_follow_the_json(chairs[0])
+
+
+def test_level_1_joins_the_runs_parts_and_level_3_cuts_them(tmp_path):
+    # A back with a small leg on it, a large unnamed body with a seat on it, and a back that is two bars.
+    shape = made_cloud(
+        tmp_path, "a", [400, 40, 900, 50, 300], [0, 1, -1, 2, 0], NAMES, filled=np.arange(1690) % 2
+    )
+    medium = shape.result.segmentation.superpoint_part
+    levels = np.int16([np.array([0, 0, 1, 1, 2])[medium], medium, [*medium[:-1], 5]])
+    result = replace(shape.result, segmentation=replace(shape.result.segmentation, levels=levels))
+    export(tmp_path, [replace(shape, result=result)])
+    tree = [(each["part_name"], each["leaf_id_list"]) for each in records(tmp_path)[0]["ins_seg"]]
+    assert tree == [
+        ("chair", [1, 2, 3, 4, 5, 100_005]),
+        *[("chair/coarse/back", [1, 2]), ("chair/coarse/back", [5, 100_005]), ("chair/coarse/seat", [4])],
+        *[("chair/back", [1]), ("chair/leg", [2]), ("chair/seat", [4]), ("chair/back", [5, 100_005])],
+        *[("chair/fine/back", [1]), ("chair/fine/leg", [2]), ("chair/fine/seat", [4])],
+        *[("chair/fine/back", [5]), ("chair/fine/back", [100_005])],
+    ]
+    for level in (1, 2, 3):
+        assert_derived_files_follow_the_json(tmp_path, level)
 
 
 @pytest.mark.parametrize(
@@ -273,7 +297,7 @@ def test_each_kind_of_file_reads_back_with_the_runs_labels_and_names(names, part
         export(folder, [shape], points=64)
         assert len(set(class_paths(folder))) == len(names)
         shards, damaged = open_shards(folder.rglob("*.h5"))
-        assert (len(shards), damaged) == (4, [])
+        assert (len(shards), damaged) == (10, [])
         for each in shards:
             row = each.read(0)
             index = each.sources(0)["source_index"][: len(row.points)]

@@ -5,18 +5,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.made_graphs import chain
 from zerops_label.naming.learning.instances import PartVotes, cut
 from zerops_label.naming.learning.matching import transport
 from zerops_label.naming.learning.study import draw
-from zerops_label.shapes.graph import SuperpointGraph
 
 seeds = st.integers(0, 2**31)
-
-
-def chain(length):
-    edges = np.stack([np.arange(length - 1), np.arange(1, length)])
-    flat = np.zeros((length, 3), np.float32)
-    return SuperpointGraph(np.ones(length, np.float32), flat, flat, flat, edges, np.ones(length - 1))
 
 
 @given(seeds, st.integers(1, 40), st.integers(1, 40), st.sampled_from([0, 1, 100]))

@@ -8,7 +8,7 @@ import pytest
 import trimesh
 
 from zerops_label import Labeller, Settings, ShapeError, UsageError
-from zerops_label.evaluation.metrics import Scorer
+from zerops_label.evaluation.metrics import Scorer, iou_table
 from zerops_label.examples import example_clouds
 from zerops_label.shapes.shape import Mesh
 
@@ -166,3 +166,14 @@ def test_real_objects_come_out_in_named_parts(labeller, shared_data):
         scorer.add(number, category, names, *labels, shape.instance_score)
     assert scorer.scores().as_json()["average_iou"] > 65
     assert scorer.scores().as_json()["miou"] > 55
+
+
+def test_the_ground_under_a_noisy_scan_gets_no_part_and_the_rest_good_ones():
+    rng, low = np.random.default_rng(0), CHAIR.points.min(axis=0)
+    size = np.linalg.norm(np.ptp(CHAIR.points, axis=0))
+    floor = CHAIR.points.mean(axis=0) * [1, 0, 1] + rng.uniform(-0.8, 0.8, (20_000, 3)) * [size, 0, size]
+    points = np.vstack([CHAIR.points, floor + low * [0, 1, 0]])
+    points += rng.normal(0, 0.002 * size, points.shape)
+    part = Labeller(Settings().with_options(remove_ground=True)).label(points).instance_seg
+    assert (part[len(CHAIR.points) :] < 0).mean() > 0.999
+    assert iou_table(CHAIR.instance_seg, part[: len(CHAIR.points)])[0].max(axis=1).mean() > 0.6

@@ -1,6 +1,8 @@
 import pytest
 
 from zerops_label import NamingSettings, SegmentSettings, UsageError, preset_settings
+from zerops_label.runs.recipes import SettingOptions
+from zerops_label.settings import PRESETS
 
 
 @pytest.mark.parametrize(
@@ -42,3 +44,12 @@ def test_an_ablation_changes_one_setting_of_the_paper(option):
     paper = preset_settings("paper")
     before, after = (vars(each.segment) | vars(each.naming) for each in (paper, paper.with_options(**option)))
     assert dict(after.items() - before.items()) == option
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_a_run_keeps_its_preset_and_options_when_the_preset_is_named_again(name):
+    earlier = SettingOptions(preset=name, up="z").applied_to(None)
+    assert earlier.preset == name
+    assert SettingOptions(preset=name).applied_to(earlier) == SettingOptions().applied_to(earlier) == earlier
+    for other in PRESETS.keys() - {name}:
+        assert SettingOptions(preset=other).applied_to(earlier) == preset_settings(other)

@@ -45,7 +45,7 @@ def threads(count):
 
 def every_step(labeller, given, between=lambda segmentation: segmentation):
     segmentation = between(labeller.segment(given))
-    naming = labeller.name(segmentation, CHAIR.part_names, category="Chair")
+    naming, _ = labeller.name(segmentation, CHAIR.part_names, category="Chair")
     examples = labeller.learn(labeller._labelled(segmentation, CHAIR.part_names, "Chair", (), naming))
     after = labeller.name_after(examples, segmentation, CHAIR.part_names, category="Chair", previous=naming)
     return segmentation, naming, *examples, *after

@@ -5,7 +5,9 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.made_graphs import chain, marks
 from zerops_label import SegmentSettings
+from zerops_label.cuts import by_size
 from zerops_label.models.masks import MaskLogits
 from zerops_label.segment.agreement import MaskMatcher
 from zerops_label.segment.fast import find_parts
@@ -15,24 +17,10 @@ from zerops_label.segment.prompts import spread_clicks
 from zerops_label.segment.proposals import Proposals, lift, select
 from zerops_label.segment.sets import pairwise_iou, suppress
 from zerops_label.segment.tidy import tidy
-from zerops_label.shapes.graph import SuperpointGraph
-
-
-def chain(count):
-    """Grey superpoints of equal area in a row."""
-    steps = np.arange(count, dtype=np.float32)
-    return SuperpointGraph(
-        area=np.ones(count, np.float32),
-        centres=steps[:, None] * np.float32([1 / count, 0, 0]),
-        colours=np.zeros((count, 3), np.float32),
-        normals=np.tile(np.float32([0, 0, 1]), (count, 1)),
-        edges=np.stack([np.arange(count - 1), np.arange(1, count)]),
-        contact=np.ones(count - 1, np.float32),
-    )
 
 
 def sets(*rows):
-    return torch.tensor([[float(mark == "#") for mark in row] for row in rows])
+    return torch.tensor(marks(*rows)).float()
 
 
 @given(st.integers(0, 1000))
@@ -94,26 +82,25 @@ def test_a_group_grows_through_views_that_never_see_its_start():
 
 
 def test_a_group_in_two_places_is_two_groups_and_loses_its_specks():
-    groups = connected_groups(sets("########.#.####"), chain(15))
-    assert torch.equal(groups, sets("########.......", "...........####"))
+    groups = connected_groups(marks("########.#.####"), chain(15))
+    assert np.array_equal(groups, marks("########.......", "...........####"))
 
 
 def test_flattening_keeps_a_small_part_on_a_large_one_and_leaves_out_a_weak_cut():
-    members = sets("########....", "##..........", "........####", ".....#####..")
-    owner = flatten(members, torch.tensor([0.8, 0.7, 0.8, 0.1]), torch.ones(12), part_cost=0.03)
-    # What is left over is group 2 already, so adding that gains nothing.
-    assert owner.tolist() == [1] * 2 + [0] * 6 + [4] * 4
+    members = marks("########....", "##..........", "........####", ".....#####..")
+    owner = flatten(members, np.array([0.8, 0.7, 0.8, 0.1]), np.ones(12), part_cost=0.03)
+    # Once one of the large groups is painted, the other is what is left over.
+    assert by_size(owner, np.ones(12)).tolist() == [2] * 2 + [0] * 6 + [1] * 4
 
 
 def test_tidying_fills_specks_and_hidden_places_and_splits_what_is_apart():
     owner = np.array([0] * 30 + [1] + [0] * 25 + [1] * 20 + [2] * 2 + [0] * 12)
     seen = owner != 2
-    part, part_owner = tidy(owner, np.array([67, 21]), seen, chain(90))
-    assert part_owner[part[[0, 31, 60, 89]]].tolist() == [0, 0, 1, 0]
-    assert part_owner[part[30]] == 0
+    part = tidy(owner, np.array([67, 21]), seen, chain(90))
+    assert len(set(part)) == len(set(part[[0, 31, 60, 89]])) == 4
+    assert part[30] in (part[0], part[31])
     assert part[76] == part[60]
     assert part[77] == part[89] != part[0]
-    assert (np.diff(np.bincount(part)) <= 0).all()
 
 
 @pytest.mark.parametrize("masks", [torch.zeros(0, 4), sets("####")])

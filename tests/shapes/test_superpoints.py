@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from zerops_label.shapes.graph import build_graph
+from zerops_label.shapes.planes import fit_normals
 from zerops_label.shapes.sampling import sample_shape
 from zerops_label.shapes.shape import Mesh, PointCloud
 from zerops_label.shapes.superpoints import find_superpoints
@@ -24,10 +25,11 @@ def test_normals_are_those_of_an_eigendecomposition(seed):
     rng = np.random.default_rng(seed)
     points = (sheet(300, seed) + rng.normal(0, 0.005, (300, 3))) @ np.linalg.qr(rng.normal(size=(3, 3)))[0]
     surface = grey(points)
-    around = np.concatenate([points[:, None], points[surface.neighbours]], axis=1)
+    neighbourhoods = np.column_stack([np.arange(300), surface.neighbours]).astype(np.int32)
+    around = points[neighbourhoods]
     around -= around.mean(axis=1, keepdims=True)
     wanted = np.linalg.eigh(around.transpose(0, 2, 1) @ around)[1][..., 0]
-    assert np.abs((wanted * surface.normals).sum(axis=1)).min() > 0.999
+    assert np.abs((wanted * fit_normals(surface.points, neighbourhoods)).sum(axis=1)).min() > 0.999
 
 
 def test_points_on_a_line_get_unit_normals_across_it():
@@ -70,7 +72,9 @@ def test_a_triangle_takes_the_part_that_covers_most_of_it():
     sample = sample_shape(mesh, 1000, None)
     tip = (sample.points[:, 0] > 0).astype(np.int32)
     for superpoint, wanted in ((tip, [0, 1, -1]), (1 - tip, [1, 0, -1])):
-        found = input_superpoints(mesh, sample, superpoint, np.arange(2), nearest_of(sample, superpoint))
+        found = input_superpoints(
+            mesh, sample, superpoint, np.arange(2)[None], nearest_of(sample, superpoint)
+        )
         assert found.tolist() == wanted
 
 
@@ -81,7 +85,7 @@ def test_every_point_of_a_dense_cloud_takes_the_superpoint_that_it_lies_in(count
     cloud = PointCloud(points)
     sample = sample_shape(cloud, 50_000, None)
     right = (sample.points[:, 0] > 0).astype(np.int32)
-    found = input_superpoints(cloud, sample, right, np.arange(2), nearest_of(sample, right))
+    found = input_superpoints(cloud, sample, right, np.arange(2)[None], nearest_of(sample, right))
     assert np.flatnonzero(found < 0).tolist() == [7]
     clear = np.abs(points[:, 0]) > 0.03
     assert np.array_equal(found[clear], points[clear, 0] > 0)

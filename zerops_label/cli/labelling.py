@@ -10,7 +10,7 @@ from zerops_label.cli.printing import command_line, say
 from zerops_label.cli.reading import RunPath, report
 from zerops_label.cli.stopping import stopping_promptly
 from zerops_label.errors import UsageError
-from zerops_label.settings import DEFAULT_CATEGORY, DEFAULT_PRESET, PRESETS, UpAxis
+from zerops_label.settings import DEFAULT_CATEGORY, DEFAULT_PRESET, PRESETS, Granularity, UpAxis
 from zerops_label.storage import Place
 
 if TYPE_CHECKING:
@@ -27,6 +27,10 @@ PartsFile = Annotated[
     Option(
         metavar="FILE", help="JSON with the part names of each category, which is a shape's first folder."
     ),
+]
+Level = Annotated[
+    Granularity | None,
+    Option(case_sensitive=False, help="How finely to cut what no part name asks for.", show_default="medium"),
 ]
 Detector = Annotated[
     str | None,
@@ -96,6 +100,10 @@ def run(
         str | None,
         Option(metavar="NAME", help="What the shapes are, such as Chair.", show_default=DEFAULT_CATEGORY),
     ] = None,
+    granularity: Level = None,
+    remove_ground: Annotated[
+        bool, Option("--remove-ground", help="Leave out the floor or table under a scan.")
+    ] = False,
     model: Annotated[
         str | None,
         Option("--model", metavar="MODEL", help="Label with this folder from `train`, which has the names."),
@@ -177,6 +185,7 @@ def run(
 
     axis = cast(UpAxis | None, up and up.lower())
     segment: dict[str, object] = {
+        "remove_ground": remove_ground or None,
         "renderer": renderer and renderer.lower(),
         "shading": shading,
         "start_views": start_views,
@@ -184,7 +193,9 @@ def run(
         "merge_threshold": merge_threshold,
         "least_mask_stability": mask_stability,
     }
-    settings = SettingOptions(preset, sam, axis, detector, text_image, example_model, cnvp, segment, model)
+    settings = SettingOptions(
+        preset, sam, axis, detector, text_image, example_model, cnvp, segment, model, granularity
+    )
     teachers = ExampleOptions(examples, no_examples)
     scope = Scope(limit, shards, shard_index, retry_failed)
     plan = plan_run(out, shapes, _part_options(parts, parts_file, category), settings, scope, teachers)
@@ -197,6 +208,7 @@ def rename(
     run: RunPath,
     parts: Parts = None,
     parts_file: PartsFile = None,
+    granularity: Level = None,
     examples: Examples = None,
     no_examples: NoExamples = False,
     detector: Detector = None,
@@ -207,14 +219,18 @@ def rename(
     timeout: Timeout = None,
     cnvp: Cnvp = None,
 ) -> None:
-    """Name a run's parts afresh, learning from its reviews, with no segmenting and no input files."""
+    """Cut and name a run's parts afresh, learning from its reviews, with no segmenting and no input files."""
     from zerops_label.cli.work import carry_out
     from zerops_label.runs.plan import plan_rename
     from zerops_label.runs.recipes import SettingOptions
     from zerops_label.runs.teaching import ExampleOptions
 
     settings = SettingOptions(
-        detector=detector, text_image=text_image, example_model=example_model, cnvp=cnvp
+        detector=detector,
+        text_image=text_image,
+        example_model=example_model,
+        cnvp=cnvp,
+        granularity=granularity,
     )
     plan = plan_rename(run, _part_options(parts, parts_file), settings, ExampleOptions(examples, no_examples))
     _finish(carry_out(plan, run, device, _actor_options(address, timeout=timeout)), run)

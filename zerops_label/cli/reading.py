@@ -41,7 +41,8 @@ def evaluate(
     run: RunPath,
     truth: Annotated[str, Option(metavar="DIR", help="True labels: npz files, PartNetE or PartNet HDF5.")],
     level: Annotated[
-        int | None, Option(metavar="N", min=1, help="PartNet's level.", show_default="the lowest there")
+        int | None,
+        Option(metavar="N", min=1, help="PartNet's level.", show_default="an export's own, else the lowest"),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -63,6 +64,8 @@ def evaluate(
         metrics = ("-" if (value := getattr(row, key)) is None else f"{value:.1f}" for key in METRICS)
         table.add_row(Text(name), f"{row.shapes:,}", *metrics, style="bold" if row is scores else None)
     printing.out.print(table)
+    if recalls := [f"{each.size}: {each.recall:.1f} ({each.parts:,})" for each in scores.sizes if each.parts]:
+        say("\n  ".join(["Recall of the true parts (and their number), by share of the shape", *recalls]))
     for note in scores.notes:
         warn(note)
     if scores.left_out:

@@ -36,7 +36,13 @@ def train(
         Option(metavar="NAME", help="Only this one. It can be repeated.", show_default="all"),
     ] = None,
     level: Annotated[
-        int | None, Option(min=1, metavar="N", help="PartNet's level of detail.", show_default="the coarsest")
+        int | None,
+        Option(
+            min=1,
+            metavar="N",
+            help="PartNet's level of detail.",
+            show_default="the run's own, else the coarsest",
+        ),
     ] = None,
     backbone: Annotated[
         str | None, Option(metavar="NAME", help="pointnet2 or pointnet.", show_default="pointnet2")

@@ -146,7 +146,10 @@ class Shard:
 
 
 def open_shards(paths: Iterable[Path], level: int | None = None) -> tuple[list[Shard], list[ShapeError]]:
-    """The files that hold labels, the coarsest level and the fullest kind first, and the damaged ones."""
+    """The files that hold labels, and the damaged ones.
+
+    The fullest kind comes first, at the level of a run's own parts, or else the coarsest.
+    """
     classes_of = cache(read_classes)
     shards, damaged = [], []
     for path in paths:
@@ -165,11 +168,17 @@ def open_shards(paths: Iterable[Path], level: int | None = None) -> tuple[list[S
             (named[1], [int(named[2])]) if named else (path.parent.name, [level] if level else _LEVELS)
         )
         if kind and level in (None, *levels):
-            own_level = next((each for each in levels if classes_of(path.parent, category, each)), levels[0])
-            classes = classes_of(path.parent, category, own_level)
-            shards.append(Shard(path, kind, rows, category, own_level, classes, *layout))
-    shards.sort(key=lambda shard: (shard.level, list(_LABELS).index(shard.kind), shard.path))
-    return shards, damaged
+            readings = (
+                Shard(path, kind, rows, category, each, classes_of(path.parent, category, each), *layout)
+                for each in levels
+            )
+            shards.append(min(readings, key=lambda shard: (not shard.classes, _preference(shard))))
+    return sorted(shards, key=_preference), damaged
+
+
+def _preference(shard: Shard) -> tuple[bool, int, int, Path]:
+    is_own = bool(shard.classes and shard.classes.is_own)
+    return not is_own, shard.level, list(_LABELS).index(shard.kind), shard.path
 
 
 def without_gaps(labels: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ import torch
 from torch.utils.data import Dataset
 
 from zerops_label.datasets.export_files import SPLITS
-from zerops_label.datasets.partnet_layout import LEAVES, label_ids_name
+from zerops_label.datasets.partnet_layout import LEAVES, label_ids_name, part_of_leaf
 from zerops_label.datasets.partnet_shards import open_shards
 from zerops_label.errors import UsageError
 from zerops_label.inputs.parts import choose_categories
@@ -28,7 +28,7 @@ class PartDataset(Dataset[dict[str, Any]]):
         *,
         categories: Iterable[str] = (),
         points: int | None = None,
-        level: int = 1,
+        level: int | None = None,
     ) -> None:
         if split not in SPLITS:
             raise UsageError(f"`split` is one of {', '.join(SPLITS)}, not {split!r}.")
@@ -41,9 +41,9 @@ class PartDataset(Dataset[dict[str, Any]]):
             raise UsageError(f"{export} has no {LEAVES}/<Category>/*.h5. Export with --format partnet.")
         named = [(shard, shard.classes) for shard in shards if shard.classes]
         # PartNet has no finer levels for some categories, and level 1 for all.
-        if not named or (level == 1 and len(named) < len(shards)):
+        if not named or (level in (None, 1) and len(named) < len(shards)):
             lacking = next(shard.category_folder for shard in shards if not shard.classes)
-            raise UsageError(f"{export} has no {label_ids_name(lacking, level)}.")
+            raise UsageError(f"{export} has no {label_ids_name(lacking, level or 1)}.")
 
         names = {classes.category: classes.names for _, classes in named}
         self.categories = choose_categories(categories, names)
@@ -72,7 +72,7 @@ class PartDataset(Dataset[dict[str, Any]]):
             "colours": labels.arrays["rgb"] / np.float32(255),
             "semantic": labels.semantic,
             "instance": labels.instance,
-            "part": labels.arrays["label"].astype(np.int64) - 1,
+            "part": part_of_leaf(labels.arrays["label"]),
         }
         tensors = {name: torch.from_numpy(array[: self._points]) for name, array in arrays.items()}
         return {"id": str(shard.ids[row, 0]), "category": category, **tensors}

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from zerops_label.evaluation.scores import CategoryScores, Scores
+from zerops_label.evaluation.scores import CategoryScores, Scores, SizeRecall
 
 HIT_IOU = 0.5
 RECALL_STEPS = 100
+_SIZES = {"under 0.1%": 0, "0.1-1%": 0.001, "1-10%": 0.01, "10% or more": 0.1}  # with their least shares
 
 
 class Scorer:
@@ -18,6 +19,7 @@ class Scorer:
 
     def __init__(self) -> None:
         self._categories: defaultdict[str, _CategoryTally] = defaultdict(_CategoryTally)
+        self._recall = [_RunningMean() for _ in _SIZES]
 
     def add(
         self,
@@ -44,7 +46,11 @@ class Scorer:
         tally = self._categories[category]
         instance_iou, true_size = iou_table(true_instance, instance)
         tally.shape_ids.append(shape_id)
-        tally.best_iou.add(instance_iou.max(axis=1, initial=0).sum(), len(instance_iou))
+        best_iou = instance_iou.max(axis=1, initial=0)
+        tally.best_iou.add(best_iou.sum(), len(best_iou))
+        size = np.digitize(true_size[true_size > 0] / len(instance), list(_SIZES.values())) - 1
+        for at, is_found in zip(size.tolist(), (best_iou[true_size > 0] > HIT_IOU).tolist(), strict=True):
+            self._recall[at].add(is_found)
         if not part_names:
             return
 
@@ -76,6 +82,10 @@ class Scorer:
             map50=_mean(each.map50 for each in categories.values()),
             shapes=sum(each.shapes for each in categories.values()),
             categories=categories,
+            sizes=[
+                SizeRecall(size, each.count, each.percent())
+                for size, each in zip(_SIZES, self._recall, strict=True)
+            ],
         )
 
 

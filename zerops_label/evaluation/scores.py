@@ -15,6 +15,13 @@ class CategoryScores:
 
 
 @dataclass(frozen=True)
+class SizeRecall:
+    size: str  # a true part's share of its shape
+    parts: int
+    recall: float | None  # those that some part matches, whatever its name
+
+
+@dataclass(frozen=True)
 class LeftOut:
     id: str
     reason: str
@@ -29,6 +36,7 @@ class Scores:
     map50: float | None
     shapes: int
     categories: dict[str, CategoryScores]
+    sizes: list[SizeRecall]
     left_out: list[LeftOut] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # where the run's part names differ from the truth's
 

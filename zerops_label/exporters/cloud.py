@@ -46,7 +46,7 @@ def labelled_cloud(run: RunFolder, shape: ExportShape) -> Cloud:
     )
     if cloud.part.min() >= 0:
         return cloud
-    shape.remarks.append("has points that are not finite, which are left out")
+    shape.remarks.append("has points that are ground or not finite, which are left out")
     return cloud[np.flatnonzero(cloud.part >= 0)]
 
 

@@ -24,7 +24,17 @@ class BoxNamer:
         return ""
 
     def describe(self, parts: PartsInView) -> torch.Tensor:
-        return torch.zeros(parts.count + len(parts.groups), 0)
+        return torch.zeros(parts.count, 0)
+
+    def want(
+        self,
+        features: torch.Tensor,
+        score: torch.Tensor,
+        area: torch.Tensor,
+        names: Sequence[str],
+        category: str,
+    ) -> torch.Tensor:
+        return torch.zeros_like(score)
 
     def vote(
         self, parts: PartsInView, features: torch.Tensor, names: Sequence[str], category: str

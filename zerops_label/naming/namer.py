@@ -13,8 +13,8 @@ from zerops_label.naming.pictures import Pictures
 class PartsInView:
     superpoint: torch.Tensor  # [W] int64
     superpoint_part: torch.Tensor  # [S] int64
-    groups: torch.Tensor  # [G, S] bool
     score: torch.Tensor  # [P] float32
+    kind: torch.Tensor  # [P] int64, equal for copies of one part
     pictures: Pictures
     stand_up_as: str | None  # where the up axis is in doubt, the category that may settle it
 
@@ -33,10 +33,21 @@ class Namer(Protocol):
         ...
 
     def describe(self, parts: PartsInView) -> torch.Tensor:
-        """[P + G, D] features of the parts, then the groups. D may be 0.
+        """[P, D] features, which add up over a union of parts. D may be 0.
 
         They do not depend on the names, and are stored with the result.
         """
+        ...
+
+    def want(
+        self,
+        features: torch.Tensor,
+        score: torch.Tensor,
+        area: torch.Tensor,
+        names: Sequence[str],
+        category: str,
+    ) -> torch.Tensor:
+        """[K]: how many of the names each of K overlapping sets is expected to be the part for."""
         ...
 
     def vote(

@@ -12,8 +12,10 @@ from zerops_label.naming.words import spoken
 from zerops_label.views.render import Views
 
 _PLAIN_SURFACES = ("body", "base", "side")  # what any object has, and a name must stand out from
-_SHARPNESS = 45
-_SCORE_POWER, _AREA_POWER = 0.25, 0.12  # a name leans to sure parts, and to whole ones over scraps
+_SHARPNESS = 55
+# Of the score and the area: a name leans to sure parts, and to whole ones over scraps.
+_NAME_POWERS, _LEVEL_POWERS = (0.7, 0.12), (2.0, 0.35)
+_PIXELS_A_UNIT = 256  # keeps the stored sums within float16
 _LEAST_CONTRAST, _CONTRAST_SPREAD = -0.012, 0.009  # in cosine
 _LEAST_GAIN_TO_TURN = 0.003  # in cosine
 
@@ -50,13 +52,30 @@ class TextImageNamer:
                 views = parts.pictures.z_up()
                 patches = self._model.embed_patches(views.images)
         cover = patch_cover(views.paint(parts.superpoint), len(parts.superpoint_part), patches.shape[1])
-        sets = torch.cat([F.one_hot(parts.superpoint_part, parts.count).T, parts.groups]).float()
-        return F.normalize(sets @ cover @ patches.flatten(0, 2), dim=1)
+        return F.one_hot(parts.superpoint_part).T.float() @ cover @ patches.flatten(0, 2) / _PIXELS_A_UNIT
+
+    def want(
+        self,
+        features: torch.Tensor,
+        score: torch.Tensor,
+        area: torch.Tensor,
+        names: Sequence[str],
+        category: str,
+    ) -> torch.Tensor:
+        return self._votes(features, _prior(score, area, *_LEVEL_POWERS), names, category).sum(dim=0)
 
     def vote(
         self, parts: PartsInView, features: torch.Tensor, names: Sequence[str], category: str
     ) -> torch.Tensor:
-        features = features[: parts.count]
+        copies = F.one_hot(parts.kind).T.float()
+        area = copies @ torch.bincount(parts.point_part, minlength=parts.count).float()
+        prior = _prior(copies @ parts.score / copies.sum(dim=1), area, *_NAME_POWERS)
+        return self._votes(copies @ features, prior, names, category)[:, parts.kind]
+
+    def _votes(
+        self, features: torch.Tensor, prior: torch.Tensor, names: Sequence[str], category: str
+    ) -> torch.Tensor:
+        features = F.normalize(features, dim=1)
         names, category = [spoken(name) for name in names], spoken(category)
         surfaces = [name for name in _PLAIN_SURFACES if name not in names]
         phrases = self._model.embed_texts([f"{category} {name}" for name in [*names, *surfaces]])
@@ -65,13 +84,15 @@ class TextImageNamer:
         match = contrast + self._model.embed_texts(names) @ features.T / 2
 
         # Cosines mean little across names, so each name compares the parts with each other.
-        area = torch.bincount(parts.point_part, minlength=parts.count)
-        prior = _SCORE_POWER * parts.score.clamp(min=1e-3).log() + _AREA_POWER * area.log()
         votes = (_SHARPNESS * match + prior).softmax(dim=1) * features.any(dim=1)
 
         # A softmax always has a winner, even for a name that the object lacks.
         margin = contrast.amax(dim=1, keepdim=True) - _LEAST_CONTRAST
         return votes * (margin > 0) * torch.sigmoid(margin / _CONTRAST_SPREAD)
+
+
+def _prior(score: torch.Tensor, area: torch.Tensor, score_power: float, area_power: float) -> torch.Tensor:
+    return score_power * score.clamp(min=0.03).log() + area_power * area.float().log()
 
 
 def _whole(views: Views, patches: torch.Tensor) -> torch.Tensor:

@@ -6,7 +6,7 @@ from typing import Any
 from zerops_label.errors import UsageError
 from zerops_label.models.weights import fetch_model, local_model
 from zerops_label.runs.manifest import MODEL_FIELDS, Recipe
-from zerops_label.settings import DEFAULT_PRESET, Settings, UpAxis, preset_settings
+from zerops_label.settings import DEFAULT_PRESET, Granularity, Settings, UpAxis, preset_settings
 from zerops_label.storage import Place, open_storage
 
 
@@ -23,10 +23,11 @@ class SettingOptions:
     cnvp: bool | None = None
     segment: dict[str, object] = field(default_factory=dict)  # other fields of SegmentSettings
     model: Place | None = None  # a trained one
+    granularity: Granularity | None = None
 
     def applied_to(self, earlier: Settings | None) -> Settings:
         """An option left out keeps the run's setting, so that forgetting it changes nothing."""
-        if not earlier or self.preset not in (None, earlier.segment.method):
+        if not earlier or self.preset not in (None, earlier.preset):
             earlier = preset_settings(self.preset or DEFAULT_PRESET)
         if self.model is not None:
             earlier = earlier.with_model(open_storage(self.model).location())
@@ -42,18 +43,20 @@ class SettingOptions:
             text_image=_anchored(self.text_image),
             example_model=_anchored(self.example_model),
             cnvp=self.cnvp,
+            granularity=self.granularity,
             **self.segment,
         )
 
     def say_all_of(self, settings: Settings) -> bool:
         """Whether a new run would get these settings too."""
-        method = "sgpn" if self.model else self.preset or DEFAULT_PRESET
-        return method == settings.segment.method and self.applied_to(None) == settings
+        preset = "sgpn" if self.model else self.preset or DEFAULT_PRESET
+        return preset == settings.preset and self.applied_to(None) == settings
 
     @property
     def _has_zero_shot_options(self) -> bool:
         models = self.preset, self.sam, self.detector, self.text_image, self.example_model
-        return any(option is not None for option in (*models, self.cnvp, *self.segment.values()))
+        segment = (value for name, value in self.segment.items() if name != "remove_ground")
+        return any(option is not None for option in (*models, self.cnvp, *segment))
 
 
 def _anchored(model: str | None) -> str | None:
@@ -91,8 +94,9 @@ def differences(earlier: Recipe, recipe: Recipe) -> str:
 def unusual_settings(settings: Settings) -> str:
     """The preset and the settings that are not the defaults, in words."""
     if trained := settings.segment.trained:
-        return f"model = {trained}" + (f", up = {up}" if (up := settings.segment.up) else "")
-    preset = settings.segment.method
+        given = {"model": trained, "up": settings.segment.up, "remove_ground": settings.segment.remove_ground}
+        return ", ".join(f"{name} = {value}" for name, value in given.items() if value)
+    preset = settings.preset
     changes = [
         f"{name} = {_shown(value)}"
         for step, usual in vars(preset_settings(preset)).items()

@@ -77,7 +77,7 @@ def read_record(storage: Storage, name: str, kind: type[Record]) -> Record:
 
 
 def read_naming(storage: Storage, name: str) -> tuple[Naming, Recut | None]:
-    """Only a naming after examples has a recut."""
+    """With its recut, unless it names the parts as they were first cut."""
     with _opened(storage, name) as (header, arrays):
         has_recut = fields(Recut)[0].name in arrays
         return _decode(header, arrays, Naming), _decode(header, arrays, Recut) if has_recut else None

@@ -35,7 +35,9 @@ class Keys:
     @classmethod
     def of(cls, entry: ShapeEntry, manifest: Manifest) -> "Keys":
         examples = manifest.teaching.fingerprints.get(entry.category)
-        naming = _naming_key(manifest.naming.fingerprint, entry.category, entry.part_names, examples)
+        # With no names, no model runs, and only the granularity counts.
+        recipe = manifest.naming.fingerprint if entry.part_names else manifest.naming.settings["granularity"]
+        naming = _naming_key(recipe, entry.category, entry.part_names, examples)
         # A trained model cuts each category in its own way.
         category = (
             [fold(entry.category), *entry.part_names] if manifest.segment.settings.get("trained") else []
@@ -53,7 +55,7 @@ def shape_key(shape_id: str, *more: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _naming_key(recipe: str, category: str, part_names: tuple[str, ...], examples: str | None) -> str:
-    zero_shot = fingerprint(recipe, category, part_names) if part_names else "unnamed"
+    zero_shot = fingerprint(recipe, category, part_names) if part_names else recipe
     return fingerprint(zero_shot, examples) if examples else zero_shot
 
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
+from scipy.sparse import csr_array
 
 from zerops_label.segment.proposals import Proposals
 
@@ -29,14 +31,25 @@ class MaskMatcher:
         self.clarity = proposals.pixels / proposals.pixels.amax(dim=0).clamp(min=1)
         self.clear_masks = proposals.masks * self.clarity[proposals.view]
         self._mask_area = (self.clear_masks * area).T
-        views = torch.arange(len(proposals.pixels), device=area.device)
-        self._in_view = proposals.view == views[:, None]
+        self._view_area = (self.clarity * area).T
+        # [V, M]: each view's masks, filled up with an empty one after the last.
+        count = torch.bincount(proposals.view, minlength=len(proposals.pixels))
+        slot = torch.arange(max(1, int(count.max())), device=area.device)
+        self._in_view = torch.where(slot < count[:, None], (count.cumsum(0) - count)[:, None] + slot, -1)
 
     def match(self, members: torch.Tensor, known: torch.Tensor | None = None) -> Matches:
         """members [G, S]. known [G, S] marks where a group has been decided; None is everywhere."""
-        common = members @ self._mask_area
-        shown = members @ (self.clarity * self.area).T
+        return self._matches(members @ self._mask_area, members @ self._view_area, known)
+
+    def match_sparse(self, members: csr_array) -> Matches:
+        """For thousands of groups, most of them small."""
+        areas = (each.contiguous().cpu().numpy() for each in (self._mask_area, self._view_area))
+        common, shown = (torch.tensor(members @ each, device=self.area.device) for each in areas)
+        return self._matches(common, shown, None)
+
+    def _matches(self, common: torch.Tensor, shown: torch.Tensor, known: torch.Tensor | None) -> Matches:
         mask_size = self._mask_area.sum(dim=0) if known is None else known @ self._mask_area
         iou = common / (shown[:, self.proposals.view] + mask_size - common).clamp(min=1e-9)
-        best, mask = (iou[:, None] * self._in_view).max(dim=2)
+        best, slot = F.pad(iou, (0, 1))[:, self._in_view].max(dim=2)
+        mask = self._in_view.T.gather(0, slot).clamp(min=0)
         return Matches(mask, best, shown / shown.amax(dim=1, keepdim=True).clamp(min=1e-9))

@@ -1,25 +1,39 @@
 """The fast method: every view is segmented once, and groups grow by association."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
+from scipy.sparse import csr_array, vstack
 
+from zerops_label.cuts import best_scores, members_of
 from zerops_label.models.batches import batches, spread
 from zerops_label.models.masks import MaskModel
 from zerops_label.segment.agreement import MaskMatcher
-from zerops_label.segment.flatten import flatten
+from zerops_label.segment.borders import Borders, find_borders
+from zerops_label.segment.details import detail_likelihood
+from zerops_label.segment.evidence import Evidence, gather_evidence
 from zerops_label.segment.grow import connected_groups, grow_groups
+from zerops_label.segment.levels import cut_levels
 from zerops_label.segment.parts import Parts
 from zerops_label.segment.prompts import spread_clicks
 from zerops_label.segment.proposals import Proposals, join, lift, select
-from zerops_label.segment.score import score_groups
-from zerops_label.segment.sets import pairwise_iou, suppress
-from zerops_label.segment.tidy import tidy
+from zerops_label.segment.regions import surface_regions
+from zerops_label.segment.score import likelihood
+from zerops_label.segment.sets import distinct
+from zerops_label.segment.snap import snap
 from zerops_label.settings import SegmentSettings
 from zerops_label.shapes.graph import SuperpointGraph
 from zerops_label.views.render import Views
 
-_WHOLE_SHAPE = 0.9  # a group with more of the surface than this is the object, not a part
-_MOST_GROUPS = 200  # flattening is cubic in them
+_MOST_CANDIDATES, _MOST_GROUPS = 700, 200  # flattening is cubic in the groups
+_LEAST_TO_SNAP = 300  # points
+
+
+class Candidates(NamedTuple):
+    members: csr_array  # [C, S] of 0 or 1
+    evidence: Evidence
+    borders: Borders
 
 
 def propose(
@@ -48,27 +62,49 @@ def find_parts(
     seen = proposals.pixels.any(dim=0).cpu().numpy()
     if len(proposals.masks) == 0:
         return Parts.whole(seen)
-    area = torch.as_tensor(graph.area, device=directions.device)
-    matcher = MaskMatcher(proposals, area)
-    members = connected_groups(grow_groups(matcher, settings), graph)
-    score = score_groups(members, matcher, graph, directions)
-    eligible = (score > settings.least_group_score) & (members @ area < _WHOLE_SHAPE * area.sum())
-    kept = suppress(pairwise_iou(members, area) > settings.group_overlap, score, eligible).nonzero()[:, 0]
+    members, evidence, borders = candidates = find_candidates(proposals, graph, directions, settings)
+    # The likelihood is fitted to about the square of a group's IoU with its part.
+    score = np.sqrt(np.maximum(likelihood(evidence), detail_likelihood(members, evidence, graph, borders)))
+    return choose_parts(candidates, score.astype(np.float32), seen, graph, settings)
+
+
+def find_candidates(
+    proposals: Proposals, graph: SuperpointGraph, directions: torch.Tensor, settings: SegmentSettings
+) -> Candidates:
+    """The groups that grow from SAM's masks, and those of the surface itself."""
+    borders = find_borders(graph, proposals, directions)
+    matcher = MaskMatcher(proposals, torch.as_tensor(graph.area, device=directions.device))
+    grown = snap(grow_groups(matcher, settings).bool().cpu().numpy(), graph, borders)
+    grown = csr_array(connected_groups(grown, graph), dtype=np.float32)
+    members = vstack([grown, surface_regions(graph, borders)], format="csr")
+    return Candidates(members, gather_evidence(members, graph, borders, matcher), borders)
+
+
+def choose_parts(
+    candidates: Candidates,
+    score: np.ndarray,
+    seen: np.ndarray,
+    graph: SuperpointGraph,
+    settings: SegmentSettings,
+) -> Parts:
+    members, likely = candidates.members, np.flatnonzero(score > settings.least_group_score)
+    kept = distinct(members[likely], graph.area, score[likely], settings.group_overlap, _MOST_CANDIDATES)
     if len(kept) == 0:
         return Parts.whole(seen)
-    kept = kept[score[kept].argsort(descending=True, stable=True)[:_MOST_GROUPS]]
-    members, score = members[kept], score[kept]
-
-    owner = flatten(members, score, area, settings.part_cost)
-    part, part_group = tidy(owner.cpu().numpy(), (members @ area).cpu().numpy(), seen, graph)
-    # What no group claimed, often the body, becomes groups too, so that every part has a score.
-    unclaimed = np.flatnonzero(part_group == len(members))
-    part_group[unclaimed] += np.arange(len(unclaimed))
-    rest = torch.as_tensor(part == unclaimed[:, None], device=area.device).float()
+    kept = likely[kept[:_MOST_GROUPS]]
+    groups, score = members[kept].astype(bool).toarray(), score[kept]
+    snapped = snap(groups, graph, candidates.borders)
+    # Diffusion would wear a small group away.
+    groups = np.where(
+        snapped.any(axis=1, keepdims=True) & (groups @ graph.area > _LEAST_TO_SNAP)[:, None], snapped, groups
+    )
+    levels = cut_levels(groups, score, seen, graph, settings.part_cost).astype(np.int16)
+    part = levels[1]
     return Parts(
         seen=seen,
-        groups=torch.cat([members, rest]).bool().cpu().numpy(),
-        group_score=torch.cat([score, score_groups(rest, matcher, graph, directions)]).cpu().numpy(),
-        superpoint_part=part.astype(np.int16),
-        part_group=part_group.astype(np.int16),
+        groups=np.concatenate([groups, members_of(part)]),
+        group_score=np.concatenate([score, best_scores(part, groups, score, graph.area)]),
+        superpoint_part=part,
+        part_group=np.arange(part.max() + 1, dtype=np.int16) + len(groups),
+        levels=levels,
     )

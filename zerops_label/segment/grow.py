@@ -28,9 +28,8 @@ def grow_groups(matcher: MaskMatcher, settings: SegmentSettings) -> torch.Tensor
     return members
 
 
-def connected_groups(members: torch.Tensor, graph: SuperpointGraph) -> torch.Tensor:
+def connected_groups(inside: np.ndarray, graph: SuperpointGraph) -> np.ndarray:
     """Each sizeable connected piece as a group: one mask over two wheels gives two, and specks go."""
-    inside = members.bool().cpu().numpy()
     row, column = np.divmod(np.flatnonzero(inside), inside.shape[1])
     piece = graph.pieces(inside)[row, column]
     ids = np.unique(piece)
@@ -42,4 +41,4 @@ def connected_groups(members: torch.Tensor, graph: SuperpointGraph) -> torch.Ten
     # The specks all go to one last row, which is dropped.
     groups = np.zeros((is_kept.sum() + 1, inside.shape[1]), bool)
     groups[np.where(is_kept, is_kept.cumsum() - 1, -1)[piece], column] = True
-    return torch.as_tensor(groups[:-1], device=members.device).float()
+    return groups[:-1]

@@ -1,8 +1,10 @@
 """What a segmenting method decides."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
+
+from zerops_label.labels import no_levels
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,12 @@ class Parts:
     group_score: np.ndarray
     superpoint_part: np.ndarray
     part_group: np.ndarray
+    levels: np.ndarray = field(default_factory=no_levels)
+
+    @property
+    def cuts(self) -> np.ndarray:
+        """[L, S]: the parts, and the finer ones within them."""
+        return self.levels[1:] if len(self.levels) else self.superpoint_part[None]
 
     @classmethod
     def whole(cls, seen: np.ndarray) -> "Parts":

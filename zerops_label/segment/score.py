@@ -1,43 +1,50 @@
-"""How likely each group is to be a whole part."""
+"""How likely each group is to be a whole part.
 
-import torch
-import torch.nn.functional as F
+A part is found by many views, with masks that SAM is sure of. It joins the rest along a short border, in a
+hollow, at a step or at a change of colour; a border along a ridge only sets off one face of a box.
+"""
 
-from zerops_label.segment.agreement import MaskMatcher
-from zerops_label.shapes.graph import SuperpointGraph
+import numpy as np
+from scipy.special import expit
 
-_CONFIRMING_IOU = 0.6
-_USUAL_VIEWS = 20  # the count of agreeing views is scaled to this many, for which the weights were chosen
-_FULL_CONTRAST = 0.25  # distance in RGB
+from zerops_label.segment.evidence import Evidence
+
+# Of a logistic model, the same for every category. `benchmarks.quality weights` fits them.
+WEIGHTS = {
+    "agreement": 4.84,
+    "quality": 2.12,
+    "exposure": 0.82,
+    "ridge": -2.13,
+    "parting": 1.36,
+    "step": 2.77,
+    "masked": -0.98,
+    "inner creases": 2.77,
+    "cohesion": 2.25,
+    "constant": -10.41,
+}
+_SEAM_WEIGHT = 1.0
+_MOST_OF_THE_SHAPE, _MUCH_OF_THE_SHAPE = 0.7, 0.3
 
 
-def score_groups(
-    members: torch.Tensor, matcher: MaskMatcher, graph: SuperpointGraph, directions: torch.Tensor
-) -> torch.Tensor:
-    """[G] in 0..1, for members [G, S] and the unit vectors towards the cameras [V, 3].
+def terms(evidence: Evidence) -> dict[str, np.ndarray]:
+    return {
+        "agreement": evidence.agreement,
+        "quality": evidence.quality,
+        "exposure": evidence.exposure,
+        **{sign: evidence.along_border[sign] for sign in ("ridge", "parting", "step", "masked")},
+        "inner creases": evidence.within["crease"],
+        "cohesion": evidence.cohesion,
+        "constant": np.ones_like(evidence.share),
+    }
 
-    A part is found by many views, with masks that SAM is sure of. It joins the rest along a short border,
-    in a hollow or at a change of colour; a border along a ridge only sets off one face of a box.
-    """
-    matches = matcher.match(members)
-    views = matches.agreeing(_CONFIRMING_IOU).sum(dim=1) * (_USUAL_VIEWS / len(directions))
-    closeness = matches.share * matches.iou**4
-    quality = (closeness * matcher.proposals.quality[matches.mask]).sum(dim=1) / closeness.sum(dim=1).clamp(
-        min=1e-9
-    )
 
-    centres, contrast, normals, (first, second), contact = (
-        torch.as_tensor(array, device=members.device)
-        for array in (graph.centres, graph.contrast, graph.normals, graph.edges, graph.contact)
-    )
-    # A surface faces the cameras that see it.
-    normals = normals * ((matcher.proposals.pixels.T @ directions) * normals).sum(dim=1, keepdim=True).sign()
-    bend = ((normals[first] - normals[second]) * F.normalize(centres[first] - centres[second])).sum(dim=1)
-    traits = torch.stack([bend, -bend, contrast / _FULL_CONTRAST], dim=1).clamp(0, 1)
-    border = (members[:, first] != members[:, second]) * contact
-    length = border.sum(dim=1) + 1
-    ridge, hollow, colour_change = (border @ traits).T / length
-    raggedness = torch.log1p(length / (members @ matcher.area).sqrt())
+def likelihood(evidence: Evidence) -> np.ndarray:
+    """[G] in 0..1. The body is whatever the parts leave, so a group of most of the shape gets none."""
+    odds = sum(WEIGHTS[name] * term for name, term in terms(evidence).items())
+    odds += _SEAM_WEIGHT * evidence.along_border["seam"]
+    return expit(odds) * ramp(evidence.share, _MOST_OF_THE_SHAPE, _MUCH_OF_THE_SHAPE)
 
-    evidence = 1.4 * torch.log1p(views) + 3.5 * quality + 2 * hollow + colour_change
-    return torch.sigmoid(evidence - 2.5 * ridge - 0.8 * raggedness - 5.2)
+
+def ramp(values: np.ndarray, zero: float, one: float) -> np.ndarray:
+    """0 at `zero` and 1 at `one`, and level beyond them."""
+    return ((values - zero) / (one - zero)).clip(0, 1)

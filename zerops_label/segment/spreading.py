@@ -1,7 +1,7 @@
 """Evens values out along the surface, as a random walk would, without leaving a part easily."""
 
 import numpy as np
-from scipy.sparse import coo_array, diags_array
+from scipy.sparse import diags_array
 from scipy.sparse.linalg import splu
 
 from zerops_label.labels import Segmentation
@@ -26,8 +26,7 @@ def spread(
     (first, second), groups = graph.edges, segmentation.groups
     border = segmentation.group_score @ (groups[:, first] != groups[:, second])
     tie = graph.contact * np.exp(-_CREASE * graph.crease - contrast * graph.contrast - group_border * border)
-    ties = coo_array((tie.astype(float), (first, second)), shape=(len(values),) * 2)
-    ties, say = ties + ties.T, graph.area * hold
+    ties, say = graph.links(tie.astype(float)), graph.area * hold
     # The last term keeps a piece that nothing holds from making the system singular.
     system = diags_array(say + ties.sum(axis=1) + 1e-9) - ties
     return splu(system.tocsc()).solve(say[:, None] * values)

@@ -9,10 +9,8 @@ _LEAST_REMAINDER = 0.2  # of a group, after smaller ones were painted over it
 _LEAST_UNCLAIMED = 0.01  # of the shape, for a piece in no group to be a part
 
 
-def tidy(
-    owner: np.ndarray, group_area: np.ndarray, seen: np.ndarray, graph: SuperpointGraph
-) -> tuple[np.ndarray, np.ndarray]:
-    """The part of each superpoint [S], largest part first, and the owner of each part [P].
+def tidy(owner: np.ndarray, group_area: np.ndarray, seen: np.ndarray, graph: SuperpointGraph) -> np.ndarray:
+    """[S]: the part of each superpoint. The ids need not be consecutive.
 
     owner: [S], an index into group_area [G], or G for none. seen: [S] bool.
     """
@@ -28,8 +26,4 @@ def tidy(
     )
     if not firm.any():
         firm = piece == piece[size.argmax()]
-
-    source = graph.nearest(firm)
-    _, first, part = np.unique(piece[source], return_index=True, return_inverse=True)
-    order = np.argsort(-np.bincount(part, graph.area), kind="stable")
-    return np.argsort(order)[part], owner[source[first[order]]]
+    return piece[graph.nearest(firm)]

@@ -11,7 +11,7 @@ import numpy as np
 
 from zerops_label.sgpn.nearest import nearest
 from zerops_label.shapes.farthest import farthest_points
-from zerops_label.shapes.surface import fit_normals
+from zerops_label.shapes.planes import fit_normals
 
 Array = TypeVar("Array")  # NumPy's for one shape; torch's, with a leading axis, for a batch
 FEATURES = 15

@@ -4,22 +4,27 @@ from dataclasses import dataclass
 
 import numba
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
+from zerops_label.cuts import commonest
+from zerops_label.shapes.moments import Moments, mean_outer, measure_moments
 from zerops_label.shapes.superpoints import find_root, graph_edges, point_at_roots
 from zerops_label.shapes.surface import Surface
 
 
 @dataclass(frozen=True)
-class SuperpointGraph:
-    area: np.ndarray  # [S] float32, in working points
-    centres: np.ndarray  # [S, 3] float32
-    colours: np.ndarray  # [S, 3] float32 in 0..1
+class SuperpointGraph(Moments):
     normals: np.ndarray  # [S, 3] float32, of either sign
     edges: np.ndarray  # [2, E] int64, each touching pair once
     contact: np.ndarray  # [E] float32, the neighbour links that cross each edge
+    piece: np.ndarray  # [S] int64, the piece of a mesh that it lies on; 0 on a cloud
+
+    @property
+    def seam(self) -> np.ndarray:
+        """[E] float32: 1 between two pieces of a mesh."""
+        return np.not_equal(*self.piece[self.edges]).astype(np.float32)
 
     @property
     def crease(self) -> np.ndarray:
@@ -31,6 +36,17 @@ class SuperpointGraph:
         """[E]: the distance in RGB."""
         return np.linalg.norm(self.colours[self.edges[0]] - self.colours[self.edges[1]], axis=1)
 
+    def points_in(self, members: csr_array) -> csr_array:
+        """[G, S] of 0 or 1 -> [G, S]: the points that each group has in each superpoint."""
+        return csr_array((self.area[members.indices], members.indices, members.indptr), shape=members.shape)
+
+    def links(self, weight: np.ndarray) -> csr_array:
+        """[E] -> [S, S], symmetric."""
+        ends = self.edges.astype(np.int32)
+        return csr_array(
+            (np.tile(weight, 2), (ends.ravel(), ends[::-1].ravel())), shape=(len(self.area),) * 2
+        )
+
     def pieces(self, labels: np.ndarray) -> np.ndarray:
         """[K, S] labellings -> [K, S] ids, distinct across rows, of their connected pieces.
 
@@ -40,13 +56,9 @@ class SuperpointGraph:
 
     def nearest(self, firm: np.ndarray) -> np.ndarray:
         """[S]: the nearest firm superpoint along the surface, where creases and colour changes are long."""
-        first, second = self.edges
-        length = np.exp(2 * self.crease + 5 * self.contrast) / self.contact
-        links = coo_array(
-            (length, (first.astype(np.int32), second.astype(np.int32))), shape=(len(firm), len(firm))
-        )
+        links = self.links(np.exp(2 * self.crease + 5 * self.contrast + 5 * self.seam) / self.contact)
         starts = np.flatnonzero(firm)
-        source = dijkstra(links, directed=False, indices=starts, min_only=True, return_predecessors=True)[2]
+        source = dijkstra(links, indices=starts, min_only=True, return_predecessors=True)[2]
         cut_off = source < 0
         source[cut_off] = starts[KDTree(self.centres[starts]).query(self.centres[cut_off])[1]]
         return source
@@ -66,27 +78,22 @@ def _pieces(labels: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return parent.reshape(labels.shape)
 
 
-def build_graph(surface: Surface, superpoint: np.ndarray) -> SuperpointGraph:
-    area = np.bincount(superpoint)
-
-    def mean(columns: np.ndarray) -> np.ndarray:
-        return np.stack([np.bincount(superpoint, column) / area for column in columns], axis=1).astype(
-            np.float32
-        )
-
-    normals = np.ascontiguousarray(surface.normals.T)
-    spread = mean((normals[:, None] * normals).reshape(9, -1)).reshape(-1, 3, 3)
+def build_graph(surface: Surface, superpoint: np.ndarray, piece: np.ndarray | None = None) -> SuperpointGraph:
+    """`piece` [W] is the piece of a mesh that each point lies on."""
+    moments = measure_moments(surface.points, surface.colours, superpoint)
+    count = len(moments.area)
     first, second = superpoint[graph_edges(surface)].T
     crossing = first != second
     first, second = first[crossing], second[crossing]
     pairs, contact = np.unique(
-        np.minimum(first, second) * len(area) + np.maximum(first, second), return_counts=True
+        np.minimum(first, second) * count + np.maximum(first, second), return_counts=True
     )
     return SuperpointGraph(
-        area=area.astype(np.float32),
-        centres=mean(surface.points.T),
-        colours=mean(surface.colours.T) / 255,
-        normals=np.ascontiguousarray(np.linalg.eigh(spread)[1][..., -1]),
-        edges=np.stack(np.divmod(pairs, len(area))).astype(np.int64),
+        **vars(moments),
+        normals=np.ascontiguousarray(np.linalg.eigh(mean_outer(surface.normals, superpoint))[1][..., -1]),
+        edges=np.stack(np.divmod(pairs, count)).astype(np.int64),
         contact=contact.astype(np.float32),
+        piece=np.zeros(count, np.int64)
+        if piece is None
+        else commonest(superpoint, piece, np.ones(len(piece))),
     )

@@ -18,7 +18,7 @@ def draw_on_mesh(
     with np.errstate(invalid="ignore"):
         normals = np.cross(vertices[mesh.faces[:, 1]] - corner, vertices[mesh.faces[:, 2]] - corner)
         area = np.nan_to_num(np.linalg.norm(normals, axis=1), posinf=0)
-    place = _place_codes(vertices, rng)
+    place = place_codes(vertices, rng)
     first, last = _first_and_last_copy(place[mesh.faces].sum(axis=1))
     area = np.cumsum(area[first])
     if not (len(area) and area[-1] > 0):
@@ -48,7 +48,7 @@ def draw_on_mesh(
     return points, mesh.colour_at(face, weights), face
 
 
-def _place_codes(vertices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def place_codes(vertices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """[V] uint64: a hash of each vertex's position, so that a sum of three stands for a triangle."""
     code = np.zeros(len(vertices), np.uint64)
     for coordinate in (vertices + 0.0).T:  # -0.0 + 0.0 is 0.0

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from zerops_label.shapes.exposure import exposure
+from zerops_label.shapes.planes import fit_normals
 from zerops_label.shapes.shape import Mesh
-from zerops_label.shapes.surface import fit_normals
 
 _NEIGHBOURS = 8  # more would reach the far side of a thin panel
 

@@ -22,6 +22,7 @@ class Mesh:
     # (faces [K] int, barycentric weights [K, 3]) -> [K, 3] uint8
     colour_at: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
     up: UpAxis | None = None
+    material: np.ndarray | None = None  # [F] int from 0
 
 
 Shape = PointCloud | Mesh

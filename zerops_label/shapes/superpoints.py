@@ -12,23 +12,37 @@ from zerops_label.shapes.surface import Surface
 _GRAPH_NEIGHBOURS = 7
 _MERGED_EACH_ROUND = 0.4
 # How many superpoint widths a right-angled crease, and a step from black to white, count for.
-_CREASE_WEIGHT = 1.0
-_COLOUR_WEIGHT = 3.0
+_CREASE_WEIGHT = 2.0
+_COLOUR_WEIGHT, _GRAINY_COLOUR_WEIGHT = 10.0, 3.0
+_GRAIN_WIDTHS = 0.25  # the most that the usual step in colour between neighbours may count for
+_PIECE_WEIGHT = 1000
 
 
-def find_superpoints(surface: Surface, count: int) -> np.ndarray:
-    """[W] int32 from 0: about `count` superpoints, each connected in the neighbour graph."""
+def find_superpoints(surface: Surface, count: int, piece: np.ndarray | None = None) -> np.ndarray:
+    """[W] int32 from 0: about `count` superpoints, each connected in the neighbour graph.
+
+    They keep within each `piece` [W] of a mesh, while their count allows it.
+    """
     count = min(count, len(surface.points))
     width = surface.spacing * np.sqrt(len(surface.points) / count)
     x, y, z = surface.normals.T
     root2 = np.float32(np.sqrt(2))
     # Products of a normal with itself do not depend on its sign.
     direction = np.stack([x * x, y * y, z * z, root2 * x * y, root2 * x * z, root2 * y * z], axis=1) / root2
-    colour = surface.colours * np.float32(_COLOUR_WEIGHT / 255 / np.sqrt(3))
-    features = np.hstack([surface.points / np.float32(width), direction * np.float32(_CREASE_WEIGHT), colour])
-    edges = graph_edges(surface)
-    roots = _merge(features, edges, count)
+    features = [surface.points / np.float32(width), direction * np.float32(_CREASE_WEIGHT), _colour(surface)]
+    if piece is not None:
+        features.append(
+            _PIECE_WEIGHT * np.random.default_rng(0).random((piece.max() + 1, 3), np.float32)[piece]
+        )
+    roots = _merge(np.hstack(features), graph_edges(surface), count)
     return np.unique(roots, return_inverse=True)[1].astype(np.int32)
+
+
+def _colour(surface: Surface) -> np.ndarray:
+    """[W, 3] in superpoint widths. A sensor's noise or a fine texture would make superpoints ragged."""
+    colour = surface.colours * np.float32(1 / 255 / np.sqrt(3))
+    grain = np.median(np.linalg.norm(colour[::8] - colour[surface.neighbours[::8, 0]], axis=1))
+    return colour * np.float32(np.clip(_GRAIN_WIDTHS / (grain + 1e-9), _GRAINY_COLOUR_WEIGHT, _COLOUR_WEIGHT))
 
 
 def weighted_iou(masks: np.ndarray, members: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -18,14 +18,14 @@ def input_superpoints(
     shape: Shape,
     sample: Sample,
     superpoint: np.ndarray,
-    superpoint_part: np.ndarray,
+    cuts: np.ndarray,  # [L, S], each within the one before
     nearest_superpoint: Callable[[np.ndarray], np.ndarray],  # to places in working coordinates
 ) -> np.ndarray:
     """[N] int16: the superpoint of each input point or triangle, -1 where it is not finite."""
     count = count_labels(shape)
     result = np.full(count, -1, np.int16)
     if isinstance(shape, Mesh):
-        _vote(result, sample.source_index, superpoint, superpoint_part)
+        _vote(result, sample.source_index, superpoint, cuts)
     else:
         result[sample.source_index] = superpoint
 
@@ -45,13 +45,15 @@ def input_superpoints(
     return result
 
 
-def _vote(
-    result: np.ndarray, source: np.ndarray, superpoint: np.ndarray, superpoint_part: np.ndarray
-) -> None:
+def _vote(result: np.ndarray, source: np.ndarray, superpoint: np.ndarray, cuts: np.ndarray) -> None:
     """A large triangle holds working points of several parts. Those of its commonest are written last."""
-    pair = source.astype(np.int64) << 16 | superpoint_part[superpoint]
-    _, which, times = np.unique(pair, return_inverse=True, return_counts=True)
-    order = times[which].argsort(kind="stable")
+    keys = []
+    for part in cuts[:, superpoint]:
+        _, which, times = np.unique(
+            source.astype(np.int64) << 16 | part, return_inverse=True, return_counts=True
+        )
+        keys.append(times[which])
+    order = np.lexsort(keys[::-1])
     result[source[order]] = superpoint[order]
 
 
@@ -61,7 +63,7 @@ def with_triangles_voted(segmentation: Segmentation, moved: np.ndarray) -> Segme
         return segmentation
     source, superpoint = segmentation.source_index, segmentation.superpoint
     touched, result = np.isin(source, source[moved[superpoint]]), segmentation.input_superpoint.copy()
-    _vote(result, source[touched], superpoint[touched], segmentation.superpoint_part)
+    _vote(result, source[touched], superpoint[touched], segmentation.superpoint_part[None])
     return replace(segmentation, input_superpoint=result)
 
 
@@ -84,11 +86,18 @@ def without_empty_parts(segmentation: Segmentation) -> Segmentation:
     """A part that wins no triangle, such as a print on a large face, joins the parts of its triangles."""
     if not segmentation.is_mesh:
         return segmentation
-    part = segmentation.superpoint_part
-    beneath = np.empty_like(part)
-    beneath[segmentation.superpoint] = part[segmentation.input_superpoint[segmentation.source_index]]
-    used = part[segmentation.input_superpoint[segmentation.input_superpoint >= 0]]
-    kept, renumbered = np.unique(np.where(np.isin(part, used), part, beneath), return_inverse=True)
+    finest, under = segmentation.level("fine"), segmentation.input_superpoint
+    beneath = np.empty_like(finest)
+    beneath[segmentation.superpoint] = under[segmentation.source_index]
+    stand_in = np.where(np.isin(finest, finest[under[under >= 0]]), np.arange(len(finest)), beneath)
+
+    def renumbered(part: np.ndarray) -> np.ndarray:
+        return np.unique(part[stand_in], return_inverse=True)[1].astype(np.int16)
+
+    part, levels = segmentation.superpoint_part, segmentation.levels
     return replace(
-        segmentation, superpoint_part=renumbered.astype(np.int16), part_group=segmentation.part_group[kept]
+        segmentation,
+        superpoint_part=renumbered(part),
+        part_group=segmentation.part_group[np.unique(part[stand_in])],
+        levels=np.stack([*map(renumbered, levels)]) if segmentation.has_levels else levels,
     )

@@ -1,1 +1,1 @@
-"""PartNet's HDF5 files, at level 1."""
+"""PartNet's HDF5 files."""

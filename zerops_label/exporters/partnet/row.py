@@ -9,6 +9,7 @@ from zerops_label.errors import ShapeError
 from zerops_label.exporters.cloud import Cloud, draw_points, labelled_cloud, way_back
 from zerops_label.exporters.frame import Frame
 from zerops_label.exporters.partnet.datafile import Chunk
+from zerops_label.exporters.partnet.levels import Levels, cuts_of, leaf_ids
 from zerops_label.exporters.selection import ExportShape
 from zerops_label.exporters.source import read_source
 from zerops_label.runs import RunFolder
@@ -21,21 +22,25 @@ _STRAY = 2  # radii from the shape's centre
 _SURFACE_POINTS = 100_000  # the most that normals are fitted to
 
 
+Chunks = dict[str, dict[str, Chunk]]  # kind of file -> dataset -> content
+
+
 @dataclass(frozen=True)
-class Row:
-    chunks: dict[str, dict[str, Chunk]]  # kind of file -> dataset -> content
-    parts: np.ndarray  # [P] int, those that have points
-    instances: np.ndarray  # [I] int, the parts that have slots, in order
+class LevelRow:
+    chunks: Chunks
+    instance_leaves: list[list[int]]  # for each of the I parts that have slots, in order
     instance_class: np.ndarray  # [I] int
     instance: np.ndarray  # [N] int16, index into those, -1 for none
 
 
-def leaf_id(part: np.ndarray) -> np.ndarray:
-    """Node 0 of a shape's tree is its root."""
-    return (part + 1).astype(np.int32)
+@dataclass(frozen=True)
+class Row:
+    chunks: Chunks  # of the files that all levels share
+    leaves: list[int]  # those that have points
+    levels: dict[int, LevelRow]
 
 
-def make_row(run: RunFolder, shape: ExportShape, count: int) -> Row:
+def make_row(run: RunFolder, shape: ExportShape, count: int, levels: Levels) -> Row:
     labelled = shape.labelled
     whole = _without_strays(shape, labelled_cloud(run, shape))
     drawn = draw_points(whole.part, count)
@@ -47,28 +52,35 @@ def make_row(run: RunFolder, shape: ExportShape, count: int) -> Row:
     points = frame.apply(cloud.points)
     normals = facing_outwards(points[: len(drawn)], _normals(run, shape, whole, drawn, frame))
 
-    part_name = labelled.naming.part_name
-    sizes = np.bincount(cloud.part[: len(drawn)], minlength=len(part_name))
-    instances = _parts_with_slots(shape, sizes)
+    cuts, pts = cuts_of(labelled, levels), Chunk.of(points)
+    superpoint = labelled.segmentation.input_superpoint[cloud.source_index]
+    leaf = leaf_ids(cuts[levels.own], cuts[levels.written[-1]])[superpoint]
+    leaves = {"nor": np.resize(normals, points.shape), "rgb": cloud.colours}
+    leaves |= {"opacity": np.ones(count, np.float32), "label": leaf}
+    chunks = _compressed({LEAVES: leaves, SOURCES: way_back(shape, cloud, frame)})
+    chunks[LEAVES]["pts"] = pts
+    rows = {
+        level: _level_row(shape, cut.part[superpoint], cut.name, leaf, len(drawn), pts)
+        for level, cut in cuts.items()
+    }
+    return Row(chunks, np.unique(leaf).tolist(), rows)
+
+
+def _level_row(
+    shape: ExportShape, part: np.ndarray, part_name: np.ndarray, leaf: np.ndarray, distinct: int, pts: Chunk
+) -> LevelRow:
+    instances = _parts_with_slots(shape, np.bincount(part[:distinct], minlength=len(part_name)), part_name)
     number = np.full(len(part_name), -1, np.int16)
     number[instances] = np.arange(len(instances))
-    instance, instance_class = number[cloud.part], part_name[instances]
-    is_other = instance < 0
-
-    pts = Chunk.of(points)
+    instance, instance_class = number[part], part_name[instances]
+    is_other, classes = instance < 0, len(shape.labelled.part_names)
     arrays: dict[str, dict[str, np.ndarray]] = {
         SEMANTIC: {
-            "data_num": np.array(len(drawn), np.int32),
-            "label_seg": part_name.astype(np.int32)[cloud.part] + 1,
-        },
-        LEAVES: {
-            "nor": np.resize(normals, points.shape),
-            "rgb": cloud.colours,
-            "opacity": np.ones(count, np.float32),
-            "label": leaf_id(cloud.part),
+            "data_num": np.array(distinct, np.int32),
+            "label_seg": part_name.astype(np.int32)[part] + 1,
         },
         ONE_HOT: {
-            "semseg_one_hot": _one_hot(np.append(instance_class, -1)[instance], len(labelled.part_names)),
+            "semseg_one_hot": _one_hot(np.append(instance_class, -1)[instance], classes),
             # PartNet's own script leaves slot 0 empty in a shape that has unlabelled points.
             "insseg_one_hot": _one_hot(np.where(is_other, -1, instance + is_other.any()), SLOTS),
         },
@@ -78,13 +90,16 @@ def make_row(run: RunFolder, shape: ExportShape, count: int) -> Row:
             "gt_mask_valid": np.arange(SLOTS) < len(instances),
             "gt_mask_other": is_other,
         },
-        SOURCES: way_back(shape, cloud, frame),
     }
-    chunks = {
-        kind: {name: Chunk.of(array) for name, array in named.items()} for kind, named in arrays.items()
-    }
-    chunks[SEMANTIC]["data"] = chunks[LEAVES]["pts"] = chunks[ONE_HOT]["pts"] = chunks[MASKS]["pts"] = pts
-    return Row(chunks, np.flatnonzero(sizes), instances, instance_class, instance)
+    chunks = _compressed(arrays)
+    chunks[SEMANTIC]["data"] = chunks[ONE_HOT]["pts"] = chunks[MASKS]["pts"] = pts
+    leaves, first = np.unique(leaf, return_index=True)
+    instance_leaves = [leaves[instance[first] == each].tolist() for each in range(len(instances))]
+    return LevelRow(chunks, instance_leaves, instance_class, instance)
+
+
+def _compressed(arrays: dict[str, dict[str, np.ndarray]]) -> Chunks:
+    return {kind: {name: Chunk.of(array) for name, array in named.items()} for kind, named in arrays.items()}
 
 
 def _without_strays(shape: ExportShape, cloud: Cloud) -> Cloud:
@@ -112,13 +127,13 @@ def _normals(run: RunFolder, shape: ExportShape, whole: Cloud, drawn: np.ndarray
     return fitted_normals(frame.apply(whole.points[drawn]), frame.apply(surface))
 
 
-def _parts_with_slots(shape: ExportShape, sizes: np.ndarray) -> np.ndarray:
-    named = np.flatnonzero((sizes > 0) & (shape.labelled.naming.part_name >= 0))
+def _parts_with_slots(shape: ExportShape, sizes: np.ndarray, part_name: np.ndarray) -> np.ndarray:
+    named = np.flatnonzero((sizes > 0) & (part_name >= 0))
     if len(named) + (len(named) < np.count_nonzero(sizes)) <= SLOTS:
         return named
-    shape.remarks.append(
-        f"has too many instances, so all but its {SLOTS - 1} largest are `other` as instances"
-    )
+    remark = f"has too many instances at some level, where all but its {SLOTS - 1} largest are `other`"
+    if remark not in shape.remarks:
+        shape.remarks.append(remark)
     return np.sort(named[np.argsort(-sizes[named], kind="stable")[: SLOTS - 1]])
 
 

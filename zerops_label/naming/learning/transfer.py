@@ -2,24 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-import torch
 
-from zerops_label.labels import Naming, Recut, Segmentation
+from zerops_label.cuts import members_of
+from zerops_label.labels import Naming, Recut, Segmentation, no_levels
 from zerops_label.naming.learning.example import Example
 from zerops_label.naming.learning.instances import PartVotes, cut
 from zerops_label.naming.learning.matching import Matches
 from zerops_label.naming.learning.regions import belief_in, choose
-from zerops_label.segment.flatten import flatten
-from zerops_label.segment.tidy import tidy
 from zerops_label.shapes.graph import SuperpointGraph
 from zerops_label.shapes.transfer import with_triangles_voted, without_empty_parts
 
 _ENOUGH_EXAMPLES = 4  # with fewer, the words of the names have a say too
 _WORDS_SAY = 0.4  # against one example's 1
-_FINE_PART_COST = 0.005
 _LEAST_UNNAMED = 0.005  # of the shape, for what is left of an unnamed part to stay one
+
+
+class Guess(NamedTuple):
+    """What the words alone make of a shape. They may name no part."""
+
+    naming: Naming
+    part: np.ndarray  # [S]
 
 
 def needs_zero_shot(examples: Sequence[Example], names: Sequence[str]) -> bool:
@@ -32,16 +37,16 @@ def transfer(
     graph: SuperpointGraph,
     examples: Sequence[Example],
     matches: Matches,
-    zero_shot: Naming,
+    words: Guess,
 ) -> tuple[Naming, Recut]:
-    """`zero_shot` gives the part names, among which the examples' must be. It may name no part."""
-    names = zero_shot.names
+    """`words` gives the part names, among which the examples' must be."""
+    zero_shot, names = words.naming, words.naming.names
     place_name = np.concatenate(
         [np.array([*map(names.index, each.names), -1])[each.name] for each in examples]
     )
     one_hot = np.eye(len(names) + 1, dtype=np.float32)
     votes = matches.share @ one_hot[place_name + 1]
-    guess = zero_shot.part_name[segmentation.superpoint_part]
+    guess = zero_shot.part_name[words.part]
     unshown = np.setdiff1d(np.arange(len(names)), place_name)
     say = _WORDS_SAY * max(0, _ENOUGH_EXAMPLES - len(examples)) / (_ENOUGH_EXAMPLES - 1)
     votes += say * one_hot[guess + 1] * ~np.isin(guess, unshown)[:, None]
@@ -50,7 +55,7 @@ def transfer(
     sureness = belief[np.arange(len(name)), name + 1]
 
     for guessed in np.flatnonzero(np.isin(zero_shot.part_name, unshown)):
-        inside, index = segmentation.superpoint_part == guessed, zero_shot.part_name[guessed]
+        inside, index = words.part == guessed, zero_shot.part_name[guessed]
         # Examples that were checked for this name, and lack it, rule out whatever they account for.
         is_new = _mean(matches.cost, graph.area * inside) > _mean(matches.cost, graph.area)
         is_free = is_new and _mean(name < 0, graph.area * inside) > 0.5
@@ -58,7 +63,7 @@ def transfer(
             name[inside], sureness[inside] = index, zero_shot.part_score[guessed] ** 2
 
     part_votes = _part_votes(examples, matches, name[:, None] == place_name)
-    part = _parts(segmentation, graph, name, part_votes)
+    part = _parts(words.part, segmentation.level("fine"), graph, name, part_votes)
     recut, part_name, part_score = _scored(segmentation, graph, part, name, sureness)
     return replace(zero_shot, part_name=part_name, part_score=part_score), recut
 
@@ -82,20 +87,14 @@ def _part_votes(examples: Sequence[Example], matches: Matches, same_name: np.nda
 
 
 def _parts(
-    segmentation: Segmentation, graph: SuperpointGraph, name: np.ndarray, votes: PartVotes
+    usual: np.ndarray, fine: np.ndarray, graph: SuperpointGraph, name: np.ndarray, votes: PartVotes
 ) -> np.ndarray:
     """[S]: ids that need not be consecutive, and -1 for specks."""
-    members, score, area = (
-        torch.as_tensor(array).float()
-        for array in (segmentation.groups, segmentation.group_score, graph.area)
-    )
-    owner = flatten(members, score, area, _FINE_PART_COST).numpy()
-    fine, _ = tidy(owner, segmentation.groups @ graph.area, segmentation.seen, graph)
     # Where the examples show no part of this name, as for what a data set leaves unnamed, the cut stays.
     is_taught = np.isin(name, name[votes.share.any(axis=1)])
-    part = cut(name, np.where(is_taught, fine, segmentation.superpoint_part), votes, graph)
+    part = cut(name, np.where(is_taught, fine, usual), votes, graph)
     area_left = np.bincount(part + 1, graph.area)[part + 1]
-    whole = np.bincount(segmentation.superpoint_part, graph.area)[segmentation.superpoint_part]
+    whole = np.bincount(usual, graph.area)[usual]
     is_rim = ~is_taught & (area_left < whole / 2) & (area_left < _LEAST_UNNAMED * graph.area.sum())
     return np.where(is_rim, -1, part)
 
@@ -112,13 +111,12 @@ def _scored(
     _, first, part = np.unique(part[source], return_index=True, return_inverse=True)
     order = np.argsort(-np.bincount(part, graph.area), kind="stable")
     # part_group carries each part's old number through the dropping of those that win no triangle.
-    parted = replace(segmentation, superpoint_part=np.argsort(order)[part].astype(np.int16), part_group=order)
+    part = np.argsort(order)[part].astype(np.int16)
+    parted = replace(segmentation, superpoint_part=part, part_group=order, levels=no_levels())
     parted = without_empty_parts(with_triangles_voted(parted, np.ones(len(part), bool)))
 
-    members = (parted.superpoint_part == np.arange(len(parted.part_group))[:, None]) * graph.area
-    size, common = members.sum(axis=1), members @ segmentation.groups.T
-    iou = common / (size[:, None] + segmentation.groups @ graph.area - common)
-    score = (iou * segmentation.group_score).max(axis=1).astype(np.float32)
+    members = members_of(parted.superpoint_part) * graph.area
+    size, score = members.sum(axis=1), segmentation.scores_of(parted.superpoint_part)
     moved = np.flatnonzero(parted.input_superpoint != segmentation.input_superpoint).astype(np.int32)
     return (
         Recut(parted.superpoint_part, score, moved, parted.input_superpoint[moved]),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zerops_label.datasets.partnet_layout import LEAVES
+from zerops_label.datasets.partnet_layout import LEAVES, part_of_leaf
 from zerops_label.datasets.partnet_shards import Shard, without_gaps
 from zerops_label.errors import ShapeError
 from zerops_label.shapes.sampling import FEWEST_POINTS, GREY, finite_rows
@@ -43,10 +43,10 @@ class TrainingShape:
             raise ShapeError(f"{where} has a class that its category's {self.classes - 1} names lack.")
         trust = np.ones(count, np.float32)
         if self.shard.kind == LEAVES:
-            leaf = row.arrays["label"].astype(np.int64)
+            leaf = part_of_leaf(row.arrays["label"])
             part = np.where(part >= 0, part, part.max(initial=0) + 1 + leaf - leaf.min(initial=0))
             if self.part_trust is not None:
-                trust = self.part_trust.take(leaf - 1, mode="clip")
+                trust = self.part_trust.take(leaf, mode="clip")
         part = np.where(part >= 0, part * self.classes + semantic, -1)  # the loss takes it to have one class
 
         distinct = np.sort(np.unique(points.view(f"V{3 * points.itemsize}"), return_index=True)[1])

@@ -45,7 +45,7 @@ class TrainingSet:
 
 
 def open_training_set(export: Place, categories: Iterable[str] = (), level: int | None = None) -> TrainingSet:
-    """With no `level`, each category's coarsest."""
+    """With no `level`, that of a run's own parts, or else each category's coarsest."""
     root = on_disk(export, "The export").resolve()
     if not root.is_dir():
         raise UsageError(f"{export} is not a folder.")
@@ -86,7 +86,7 @@ Trusts = dict[tuple[Path, int], tuple[float, np.ndarray | None]]
 def _add_category(
     data: TrainingSet, category: str, shards: Sequence[Shard], trusts_in: Callable[[Path], Trusts]
 ) -> None:
-    """`shards` has the coarsest level first, and within it the fullest kind."""
+    """`shards` has the level to take first, and within it the fullest kind."""
     usable = [shard for shard in shards if shard.kind != SEMANTIC and shard.rows and shard.class_names]
     train = [shard for shard in usable if shard.split == "train"]
     if not train:

@@ -77,7 +77,9 @@ def make_mesh(vertices: np.ndarray, faces: np.ndarray, paint: Paint | None, up: 
     check_triangles(len(faces))
     if len(faces) == 0:
         raise ShapeError("no face has three corners")
-    return Mesh(vertices, vertex_indices(faces, len(vertices)), paint, up)
+    return Mesh(
+        vertices, vertex_indices(faces, len(vertices)), paint, up, paint.plain_material if paint else None
+    )
 
 
 def vertex_indices(faces: np.ndarray, vertex_count: int) -> np.ndarray:

@@ -113,6 +113,14 @@ class Paint:
     uv: Layer | None = None
     tint: Layer | None = None  # 0..255
 
+    @property
+    def plain_material(self) -> np.ndarray | None:
+        """[F] int. All textured materials count as one, since a scan is cut among them at random."""
+        if self.face_material is None:
+            return None
+        numbers = [0 if each.texture else number for number, each in enumerate(self.materials, 1)]
+        return np.array(numbers, np.int32)[self.face_material]
+
     def __call__(self, faces: np.ndarray, weights: np.ndarray) -> np.ndarray:
         chosen = np.zeros(len(faces), int) if self.face_material is None else self.face_material[faces]
         colours = np.array([material.colour for material in self.materials], np.float32)[chosen]

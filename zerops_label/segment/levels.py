@@ -1,0 +1,40 @@
+"""The hierarchy of parts: three cuts of one set of groups, each of which lies within the one before."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from zerops_label.cuts import by_size, commonest
+from zerops_label.segment.flatten import flatten
+from zerops_label.segment.tidy import tidy
+from zerops_label.shapes.graph import SuperpointGraph
+
+_COARSE_SHARE, _COARSE_COST = 0.15, 2  # a smaller group counts for less, and a part costs so much more
+_LEAST_PIECE = 0.3  # of a fine part that a medium border cuts
+
+
+def cut_levels(
+    groups: np.ndarray, score: np.ndarray, seen: np.ndarray, graph: SuperpointGraph, part_cost: float
+) -> np.ndarray:
+    """[3, S]: the coarse, the medium and the fine part of each superpoint, largest part first."""
+    group_area = groups @ graph.area
+
+    def cut(worth: np.ndarray, cost: float) -> np.ndarray:
+        return tidy(flatten(groups, worth, graph.area, cost), group_area, seen, graph)
+
+    bulk = (group_area / (_COARSE_SHARE * graph.area.sum())).clip(max=1)
+    medium = cut(score**2, part_cost)
+    coarse = commonest(medium, cut(score**2 * bulk, _COARSE_COST * part_cost), graph.area)[medium]
+    fine = _within(medium, cut(score, part_cost), graph)
+    return np.stack([by_size(level, graph.area) for level in (coarse, medium, fine)])
+
+
+def _within(outer: np.ndarray, inner: np.ndarray, graph: SuperpointGraph) -> np.ndarray:
+    """[S]: the outer parts, cut by the inner ones, with none of the slivers where their borders differ."""
+    piece = graph.pieces(outer[None] * (inner.max() + 1) + inner + 1)[0]
+    main = commonest(outer, piece, graph.area)[outer]
+    size = np.bincount(piece, graph.area)[piece]
+    firm = (piece == main) | (size >= _LEAST_PIECE * np.bincount(inner, graph.area)[inner])
+    inside = np.equal(*outer[graph.edges])
+    source = replace(graph, edges=graph.edges[:, inside], contact=graph.contact[inside]).nearest(firm)
+    return np.where(outer[source] == outer, piece[source], main)
