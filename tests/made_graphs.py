@@ -17,7 +17,6 @@ def chain(count):
         normals=np.tile(np.float32([0, 0, 1]), (count, 1)),
         edges=np.stack([np.arange(count - 1), np.arange(1, count)]),
         contact=np.ones(count - 1, np.float32),
-        piece=np.zeros(count, np.int64),
     )
 
 

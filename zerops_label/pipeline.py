@@ -102,7 +102,7 @@ class Pipeline:
         surface = fit_surface(sample.points, sample.colours, self._steps.pace.search_threads)
         piece = mesh_pieces(shape, sample.source_index) if isinstance(shape, Mesh) else None
         superpoint = find_superpoints(surface, settings.superpoints, piece)
-        return Prepared(shape, sample, surface, superpoint, build_graph(surface, superpoint, piece))
+        return Prepared(shape, sample, surface, superpoint, build_graph(surface, superpoint))
 
     @_step
     def segment(

@@ -62,10 +62,9 @@ def test_a_border_moves_onto_a_change_of_colour_nearby():
     assert snapped.sum(axis=1).tolist() == [12, 12, 22]
 
 
-@pytest.mark.parametrize("field", ["colours", "piece"])
-def test_a_stretch_of_another_colour_or_piece_is_a_region(field):
+def test_a_stretch_of_another_colour_is_a_region():
     graph = replace(chain(30), area=np.full(30, 10, np.float32))
-    getattr(graph, field)[10:15] = 1
+    graph.colours[10:15] = 1
     regions = surface_regions(graph, borders_of(graph)).toarray()
     assert list(range(10, 15)) in [np.flatnonzero(each).tolist() for each in regions]
 

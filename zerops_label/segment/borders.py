@@ -21,13 +21,12 @@ class Borders:
     crease: np.ndarray
     colour: np.ndarray
     masked: np.ndarray  # the share of the views in which a mask holds one and not the other
-    seam: np.ndarray  # they lie on different pieces of a mesh
     outwards: np.ndarray  # [S, 3], the normals, facing the cameras that see them
 
     @property
     def parting(self) -> np.ndarray:
         """The plainest of the signs that parts leave, and the faces of one part do not."""
-        return np.maximum.reduce([2 * self.hollow, 2 * self.colour, 2 * self.step, self.seam]).clip(max=1)
+        return (2 * np.maximum.reduce([self.hollow, self.colour, self.step])).clip(max=1)
 
 
 def find_borders(graph: SuperpointGraph, proposals: Proposals, directions: torch.Tensor) -> Borders:
@@ -38,15 +37,13 @@ def find_borders(graph: SuperpointGraph, proposals: Proposals, directions: torch
     across = graph.centres[first] - graph.centres[second]
     across /= np.linalg.norm(across, axis=1, keepdims=True) + 1e-9
     bend = ((normals[first] - normals[second]) * across).sum(axis=1)
-    seam = graph.seam
     return Borders(
-        ridge=bend.clip(0, 1) * (1 - seam),
-        hollow=np.maximum((-bend).clip(0, 1), seam / 2),
+        ridge=bend.clip(0, 1),
+        hollow=(-bend).clip(0, 1),
         step=np.abs((graph.normals[graph.edges] * across).sum(axis=2)).min(axis=0),
         crease=np.sqrt(graph.crease.clip(0, 1)),
         colour=(graph.contrast / _FULL_CONTRAST).clip(max=1),
         masked=_masked(proposals, graph.edges),
-        seam=seam,
         outwards=normals,
     )
 

@@ -11,7 +11,7 @@ from zerops_label.segment.borders import Borders
 from zerops_label.shapes.graph import SuperpointGraph
 from zerops_label.shapes.moments import Moments
 
-_SIGNS = ("ridge", "hollow", "step", "crease", "masked", "parting", "seam")
+_SIGNS = ("ridge", "hollow", "step", "crease", "masked", "parting")
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ def surface_regions(graph: SuperpointGraph, borders: Borders) -> csr_array:
         (borders.hollow + borders.step) / 2,
         (borders.crease + borders.colour) / 2 + 0.2 * neck,
     )
-    return vstack([_lasting(graph, np.maximum(each, borders.seam)) for each in strengths], format="csr")
+    return vstack([_lasting(graph, each) for each in strengths], format="csr")
 
 
 def _lasting(graph: SuperpointGraph, strength: np.ndarray) -> csr_array:

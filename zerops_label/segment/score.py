@@ -22,7 +22,6 @@ WEIGHTS = {
     "cohesion": 2.25,
     "constant": -10.41,
 }
-_SEAM_WEIGHT = 1.0
 _MOST_OF_THE_SHAPE, _MUCH_OF_THE_SHAPE = 0.7, 0.3
 
 
@@ -41,7 +40,6 @@ def terms(evidence: Evidence) -> dict[str, np.ndarray]:
 def likelihood(evidence: Evidence) -> np.ndarray:
     """[G] in 0..1. The body is whatever the parts leave, so a group of most of the shape gets none."""
     odds = sum(WEIGHTS[name] * term for name, term in terms(evidence).items())
-    odds += _SEAM_WEIGHT * evidence.along_border["seam"]
     return expit(odds) * ramp(evidence.share, _MOST_OF_THE_SHAPE, _MUCH_OF_THE_SHAPE)
 
 

@@ -13,7 +13,7 @@ _HOLD = 0.01  # how firmly a point stays as it was, against a link to another
 
 def snap(members: np.ndarray, graph: SuperpointGraph, borders: Borders) -> np.ndarray:
     """[G, S] bool in and out. Membership diffuses along the surface, and hardly across a border."""
-    barrier = borders.hollow + borders.colour + borders.crease / 2 + borders.seam
+    barrier = borders.hollow + borders.colour + borders.crease / 2
     ties, hold = graph.links(graph.contact * np.exp(-_BARRIER * barrier)), _HOLD * graph.area
     total = hold + ties.sum(axis=1)
     walk, share = diags_array(1 / total) @ ties, np.ascontiguousarray(members.T, np.float32)

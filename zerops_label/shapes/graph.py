@@ -8,7 +8,6 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
-from zerops_label.cuts import commonest
 from zerops_label.shapes.moments import Moments, mean_outer, measure_moments
 from zerops_label.shapes.superpoints import find_root, graph_edges, point_at_roots
 from zerops_label.shapes.surface import Surface
@@ -19,12 +18,6 @@ class SuperpointGraph(Moments):
     normals: np.ndarray  # [S, 3] float32, of either sign
     edges: np.ndarray  # [2, E] int64, each touching pair once
     contact: np.ndarray  # [E] float32, the neighbour links that cross each edge
-    piece: np.ndarray  # [S] int64, the piece of a mesh that it lies on; 0 on a cloud
-
-    @property
-    def seam(self) -> np.ndarray:
-        """[E] float32: 1 between two pieces of a mesh."""
-        return np.not_equal(*self.piece[self.edges]).astype(np.float32)
 
     @property
     def crease(self) -> np.ndarray:
@@ -56,7 +49,7 @@ class SuperpointGraph(Moments):
 
     def nearest(self, firm: np.ndarray) -> np.ndarray:
         """[S]: the nearest firm superpoint along the surface, where creases and colour changes are long."""
-        links = self.links(np.exp(2 * self.crease + 5 * self.contrast + 5 * self.seam) / self.contact)
+        links = self.links(np.exp(2 * self.crease + 5 * self.contrast) / self.contact)
         starts = np.flatnonzero(firm)
         source = dijkstra(links, indices=starts, min_only=True, return_predecessors=True)[2]
         cut_off = source < 0
@@ -78,8 +71,7 @@ def _pieces(labels: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return parent.reshape(labels.shape)
 
 
-def build_graph(surface: Surface, superpoint: np.ndarray, piece: np.ndarray | None = None) -> SuperpointGraph:
-    """`piece` [W] is the piece of a mesh that each point lies on."""
+def build_graph(surface: Surface, superpoint: np.ndarray) -> SuperpointGraph:
     moments = measure_moments(surface.points, surface.colours, superpoint)
     count = len(moments.area)
     first, second = superpoint[graph_edges(surface)].T
@@ -93,7 +85,4 @@ def build_graph(surface: Surface, superpoint: np.ndarray, piece: np.ndarray | No
         normals=np.ascontiguousarray(np.linalg.eigh(mean_outer(surface.normals, superpoint))[1][..., -1]),
         edges=np.stack(np.divmod(pairs, count)).astype(np.int64),
         contact=contact.astype(np.float32),
-        piece=np.zeros(count, np.int64)
-        if piece is None
-        else commonest(superpoint, piece, np.ones(len(piece))),
     )

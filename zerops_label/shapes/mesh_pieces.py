@@ -1,4 +1,4 @@
-"""The pieces that a mesh was built from. They say where parts may end, and never that they must."""
+"""The pieces that a mesh was built from. A part is often several, but seldom ends inside one."""
 
 import numpy as np
 from scipy.sparse import coo_array
