@@ -105,13 +105,13 @@ def test_each_level_lies_within_the_one_before(seed):
         assert (np.diff(np.bincount(level)) <= 0).all()
 
 
-def test_a_button_is_part_of_its_lid_when_coarse_and_a_doubtful_rim_a_part_when_fine():
-    lid, button, rim = np.arange(200) < [[60], [1], [60]]
+@pytest.mark.parametrize(("shade", "fine"), [(1, [140, 56, 3, 1]), (0, [140, 59, 1])])
+def test_a_button_joins_its_lid_when_coarse_and_a_doubtful_rim_that_shows_is_a_part_when_fine(shade, fine):
+    graph, (lid, button, rim) = chain(200), np.arange(200) < [[60], [1], [60]]
     rim &= np.arange(200) >= 57
-    levels = cut_levels(
-        np.stack([lid, button, rim]), np.array([0.5, 0.3, 0.1]), lid | True, chain(200), 0.015
-    )
-    assert [np.bincount(level).tolist() for level in levels] == [[140, 60], [140, 59, 1], [140, 56, 3, 1]]
+    graph.colours[rim] = shade
+    levels = cut_levels(np.stack([lid, button, rim]), np.array([0.5, 0.3, 0.1]), lid | True, graph, 0.015)
+    assert [np.bincount(level).tolist() for level in levels] == [[140, 60], [140, 59, 1], fine]
 
 
 def panel(step, radius, raised):

@@ -51,6 +51,7 @@ def encode(*records: Segmentation | Naming | Recut | Example, provenance: Proven
     values = {spec.name: getattr(record, spec.name) for record in records for spec in fields(record)}
     arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
     plain = {name: value for name, value in values.items() if name not in arrays}
+    _shift_by_superpoints(arrays, plain, -1)
     for name in _STORED_AS_STEPS & arrays.keys():
         arrays[name] = np.diff(arrays[name], prepend=arrays[name].dtype.type(0))
     header = json.dumps({"fields": plain, "input_digest": provenance.input_digest}, default=np.generic.item)
@@ -99,7 +100,15 @@ def _decode(header: dict[str, Any], arrays: Any, kind: type[Record]) -> Record:
     stored = {**header["fields"], **{key: arrays[key] for key in wanted}}
     for key in _STORED_AS_STEPS & stored.keys():
         stored[key] = stored[key].cumsum(dtype=stored[key].dtype)
+    _shift_by_superpoints(stored, stored, 1)
     return from_stored(kind, stored)
+
+
+def _shift_by_superpoints(arrays: dict[str, Any], plain: dict[str, Any], sign: int) -> None:
+    """A cloud's working points have their superpoints stored already, so zeros go in their place."""
+    if "input_superpoint" in arrays and not plain["is_mesh"]:
+        arrays["input_superpoint"] = shifted = arrays["input_superpoint"].copy()
+        shifted[arrays["source_index"]] += sign * arrays["superpoint"]
 
 
 def _frozen(value: Any) -> Any:

@@ -18,7 +18,8 @@ _LEAST_GRAIN = 0.02**2
 # What a sure detail scores, alone and among copies. A patch of colour alone is more likely a print.
 _LONE_BUMP, _REPEATED_BUMP, _REPEATED_PATCH = 0.1, 0.28, 0.15
 _APART, _NEARBY, _FAR = 2.5, 15, 40  # in its own extents
-_KEYBOARD, _PATTERN = 60, 100  # copies
+_KEYBOARD, _PATTERN = 120, 160  # details of one colour
+_SAME_COLOUR = 0.15
 
 
 def detail_likelihood(
@@ -58,12 +59,12 @@ def _bulge(members: csr_array, evidence: Evidence, graph: SuperpointGraph, borde
 def _copies(
     members: csr_array, evidence: Evidence, graph: SuperpointGraph, sureness: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """[G]: the other details that look like each, nearby and anywhere."""
+    """[G]: the other details nearby that look like each, and those anywhere of its colour."""
     own, some = evidence.moments, np.flatnonzero(sureness > _FAINTEST)
     others = some[distinct(members[some], graph.area, sureness[some], _SAME_DETAIL, _MOST_DETAILS)]
     looks, gap = own.looks, cdist(own.centres[some], own.centres[others]) / own.extents[some, 2:]
     alike = np.exp(-cdist(looks[some], looks[others], "sqeuclidean") / 2) * (gap > _APART)
     nearby, anywhere = np.zeros((2, len(sureness)))
     nearby[some] = alike * ramp(gap, _FAR, _NEARBY) @ sureness[others]
-    anywhere[some] = np.sqrt(alike).sum(axis=1)
+    anywhere[some] = (cdist(own.colours[some], own.colours[others]) < _SAME_COLOUR).sum(axis=1)
     return nearby, anywhere

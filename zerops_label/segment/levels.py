@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from zerops_label.cuts import by_size, commonest
 from zerops_label.segment.flatten import flatten
@@ -11,6 +13,7 @@ from zerops_label.shapes.graph import SuperpointGraph
 
 _COARSE_SHARE, _COARSE_COST = 0.15, 2  # a smaller group counts for less, and a part costs so much more
 _LEAST_PIECE = 0.3  # of a fine part that a medium border cuts
+_PLAIN = 0.04  # in crease or contrast: a bend of 16 degrees
 
 
 def cut_levels(
@@ -25,8 +28,20 @@ def cut_levels(
     bulk = (group_area / (_COARSE_SHARE * graph.area.sum())).clip(max=1)
     medium = cut(score**2, part_cost)
     coarse = commonest(medium, cut(score**2 * bulk, _COARSE_COST * part_cost), graph.area)[medium]
-    fine = _within(medium, cut(score, part_cost), graph)
+    fine = _within(medium, _on_borders(cut(score, part_cost), medium, graph), graph)
     return np.stack([by_size(level, graph.area) for level in (coarse, medium, fine)])
+
+
+def _on_borders(part: np.ndarray, outer: np.ndarray, graph: SuperpointGraph) -> np.ndarray:
+    """[S]: joins the parts that a mask's edge alone divides, in the middle of a plain surface."""
+    part = np.unique(part, return_inverse=True)[1]
+    ends, count = np.sort(part[graph.edges], axis=0), part.max() + 1
+    contact = graph.contact * np.equal(*outer[graph.edges])
+    pairs, pair = np.unique(ends[0] * count + ends[1], return_inverse=True)
+    sign = np.maximum(graph.crease, graph.contrast)
+    is_plain = np.bincount(pair, contact * sign) < _PLAIN * np.bincount(pair, contact)
+    links = coo_array((np.ones(is_plain.sum()), np.divmod(pairs[is_plain], count)), shape=(count, count))
+    return connected_components(links, directed=False)[1][part]
 
 
 def _within(outer: np.ndarray, inner: np.ndarray, graph: SuperpointGraph) -> np.ndarray:
