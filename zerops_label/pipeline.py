@@ -97,6 +97,10 @@ class Pipeline:
                 shape = without_ground(shape, settings.up)
         if self._trained:
             return self._trained.prepare(shape, category)
+        return self._prepare_whole(shape)
+
+    def _prepare_whole(self, shape: Shape) -> Prepared:
+        settings = self.settings.segment
         with one_blas_thread:
             sample = sample_shape(shape, settings.points, settings.up)
         surface = fit_surface(sample.points, sample.colours, self._steps.pace.search_threads)
@@ -172,7 +176,11 @@ class Pipeline:
 
     @_step
     def study(self, known: KnownShape) -> Example:
-        segmentation = known.shape if isinstance(known.shape, Segmentation) else self.segment(known.shape)
+        segmentation = known.shape
+        if not isinstance(segmentation, Segmentation):
+            with self.timer.stage("prepare"):
+                prepared = self._prepare_whole(segmentation)  # its labels already say what is no part
+            segmentation = self.segment(prepared)
         with self.timer.stage("learn"):
             return study(known, segmentation, *self._describe(segmentation))
 

@@ -77,7 +77,8 @@ def test_the_detector_route_names_the_same_parts(labelled):
     detector = Labeller(Settings().with_options(detector="google/owlvit-base-patch32"))
     pairs = [(EXAMPLES[name], labelled[name]) for name in ("Chair", "Lamp")]
     found = [
-        (truth, detector.rename(shape, truth.part_names, category=truth.category)) for truth, shape in pairs
+        (truth, detector.rename(detector.rename(shape), truth.part_names, category=truth.category))
+        for truth, shape in pairs
     ]
     assert scores(*found)["miou"] > 10
 

@@ -1,15 +1,18 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.made_runs import labelled
 from zerops_label.shapes.graph import build_graph
 from zerops_label.shapes.planes import fit_normals
 from zerops_label.shapes.sampling import sample_shape
 from zerops_label.shapes.shape import Mesh, PointCloud
 from zerops_label.shapes.superpoints import find_superpoints
 from zerops_label.shapes.surface import fit_surface
-from zerops_label.shapes.transfer import input_superpoints
+from zerops_label.shapes.transfer import input_superpoints, with_cut
 
 
 def grey(points):
@@ -89,3 +92,20 @@ def test_every_point_of_a_dense_cloud_takes_the_superpoint_that_it_lies_in(count
     assert np.flatnonzero(found < 0).tolist() == [7]
     clear = np.abs(points[:, 0]) > 0.03
     assert np.array_equal(found[clear], points[clear, 0] > 0)
+
+
+def test_a_triangle_keeps_its_part_unless_a_fine_part_on_it_is_divided():
+    # One triangle, with three points of one fine part and two each of two more.
+    superpoint = np.int16([0, 0, 0, 1, 1, 2, 2])
+    machine = replace(
+        labelled([0], [-1], is_mesh=True).segmentation,
+        superpoint=superpoint,
+        source_index=np.zeros(7, np.int32),
+        seen=np.ones(3, bool),
+        superpoint_part=np.int16([0, 1, 1]),
+        levels=np.int16([[0, 0, 0], [0, 1, 1], [0, 1, 2]]),
+        input_superpoint=np.int16([1]),
+    )
+    assert with_cut(machine, np.int16([0, 1, 2])).input_superpoint.tolist() == [1]
+    one_level = replace(machine, levels=machine.levels[:0])
+    assert with_cut(one_level, np.int16([0, 1, 2])).input_superpoint.tolist() == [0]

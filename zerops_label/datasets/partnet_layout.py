@@ -61,7 +61,7 @@ def read_classes(near: Path, category: str, level: int) -> Classes | None:
             if about["folder"] == category:
                 exact = dict(zip(map(_end, about["label_paths"]), about["part_names"], strict=True))
                 names |= {path: exact[_end(path)] for path in paths if _end(path) in exact}
-                category, is_own = exact_category, about["level"] == level
+                category, is_own = exact_category, about.get("level") == level
                 break
     except (KeyError, TypeError, AttributeError) as error:
         raise UsageError(f"{card} is damaged: {error!r}.") from error

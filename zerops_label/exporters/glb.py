@@ -25,7 +25,7 @@ class GlbWriter(FileWriter):
         order = instance.astype(np.int16).argsort(kind="stable")
         unplaced, *members = np.split(order, np.bincount(instance + 1).cumsum()[:-1])
         if len(unplaced):
-            shape.remarks.append("has places that are not finite, which are left out")
+            shape.remarks.append("has places that are ground or not finite, which are left out")
         scene = trimesh.Scene()
         for part, colour in enumerate(_linear(part_colours(np.arange(len(members))))):
             if len(members[part]):

@@ -36,7 +36,7 @@ class ZeroShot:
         """Named parts are the same at every granularity, which cuts only what the names leave."""
         shape, key = self.pictures.segmentation, self.namer.features_key(self.stand_up_as)
         fine, area = shape.level("fine"), shape.area
-        if previous and previous.features_key == key:
+        if previous and previous.features_key == key and len(previous.features) == fine.max() + 1:
             stored = previous.features
         else:
             stored = self.namer.describe(self._in_view(fine)).half().cpu().numpy()

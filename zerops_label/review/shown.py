@@ -8,7 +8,7 @@ import numpy as np
 from zerops_label.labels import LabelledShape, Naming, Segmentation
 from zerops_label.review.ticket import Ticket
 from zerops_label.runs import RunFolder, ShapeEntry
-from zerops_label.shapes.transfer import with_triangles_voted
+from zerops_label.shapes.transfer import with_cut
 
 
 def as_shown(run: RunFolder, entry: ShapeEntry, machine: Segmentation, ticket: Ticket) -> LabelledShape:
@@ -24,6 +24,6 @@ def as_shown(run: RunFolder, entry: ShapeEntry, machine: Segmentation, ticket: T
 
     segmentation = next((each for each in stored() if np.array_equal(each.superpoint_part, part)), None)
     return LabelledShape(
-        segmentation or with_triangles_voted(replace(machine, superpoint_part=part), part >= 0),
+        segmentation or replace(with_cut(machine, part), levels=machine.levels),
         Naming(tuple(ticket.names), part_name, score),
     )

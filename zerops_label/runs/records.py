@@ -22,6 +22,8 @@ _HEADER = "header"  # JSON: the fields that are not arrays, and the input's dige
 # The cost is the archive's comment, at a fixed size. All else in the file follows from the labels.
 _COST_BYTES = 512
 _STORED_AS_STEPS = {"source_index"}  # it mostly rises by one, and its steps compress to nothing
+# A cloud's `input_superpoint` without the working points, which have theirs in `superpoint`.
+_OTHER_INPUTS = "other_input_superpoint"
 _SIGNS_OF_DAMAGE = (
     OSError,
     EOFError,
@@ -51,7 +53,8 @@ def encode(*records: Segmentation | Naming | Recut | Example, provenance: Proven
     values = {spec.name: getattr(record, spec.name) for record in records for spec in fields(record)}
     arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
     plain = {name: value for name, value in values.items() if name not in arrays}
-    _shift_by_superpoints(arrays, plain, -1)
+    if "superpoint" in arrays and _repeats_superpoints(arrays):
+        arrays[_OTHER_INPUTS] = np.delete(arrays.pop("input_superpoint"), arrays["source_index"])
     for name in _STORED_AS_STEPS & arrays.keys():
         arrays[name] = np.diff(arrays[name], prepend=arrays[name].dtype.type(0))
     header = json.dumps({"fields": plain, "input_digest": provenance.input_digest}, default=np.generic.item)
@@ -65,6 +68,12 @@ def encode(*records: Segmentation | Naming | Recut | Example, provenance: Proven
     cost = json.dumps(asdict(Cost(seconds, provenance.cost.peak_memory))).encode().ljust(_COST_BYTES)
     # An archive ends with the length of its comment, and then the comment.
     return b"".join([buffer.getbuffer()[:-2], len(cost).to_bytes(2, "little"), cost])
+
+
+def _repeats_superpoints(arrays: dict[str, np.ndarray]) -> bool:
+    source = arrays["source_index"]
+    is_distinct = (np.diff(source) > 0).all()
+    return bool(is_distinct and np.array_equal(arrays["input_superpoint"][source], arrays["superpoint"]))
 
 
 def checksum_of(content: bytes) -> str:
@@ -100,15 +109,17 @@ def _decode(header: dict[str, Any], arrays: Any, kind: type[Record]) -> Record:
     stored = {**header["fields"], **{key: arrays[key] for key in wanted}}
     for key in _STORED_AS_STEPS & stored.keys():
         stored[key] = stored[key].cumsum(dtype=stored[key].dtype)
-    _shift_by_superpoints(stored, stored, 1)
+    if kind is Segmentation and _OTHER_INPUTS in arrays:
+        stored["input_superpoint"] = _with_working_points(arrays[_OTHER_INPUTS], stored)
     return from_stored(kind, stored)
 
 
-def _shift_by_superpoints(arrays: dict[str, Any], plain: dict[str, Any], sign: int) -> None:
-    """A cloud's working points have their superpoints stored already, so zeros go in their place."""
-    if "input_superpoint" in arrays and not plain["is_mesh"]:
-        arrays["input_superpoint"] = shifted = arrays["input_superpoint"].copy()
-        shifted[arrays["source_index"]] += sign * arrays["superpoint"]
+def _with_working_points(others: np.ndarray, stored: dict[str, Any]) -> np.ndarray:
+    result = np.empty(len(others) + len(stored["source_index"]), others.dtype)
+    is_other = np.ones(len(result), bool)
+    is_other[stored["source_index"]] = False
+    result[is_other], result[stored["source_index"]] = others, stored["superpoint"]
+    return result
 
 
 def _frozen(value: Any) -> Any:

@@ -36,7 +36,11 @@ class Keys:
     def of(cls, entry: ShapeEntry, manifest: Manifest) -> "Keys":
         examples = manifest.teaching.fingerprints.get(entry.category)
         # With no names, no model runs, and only the granularity counts.
-        recipe = manifest.naming.fingerprint if entry.part_names else manifest.naming.settings["granularity"]
+        recipe = (
+            manifest.naming.fingerprint
+            if entry.part_names
+            else manifest.naming.settings.get("granularity", "")
+        )
         naming = _naming_key(recipe, entry.category, entry.part_names, examples)
         # A trained model cuts each category in its own way.
         category = (

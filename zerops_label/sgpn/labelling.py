@@ -78,7 +78,7 @@ class TrainedLabeller:
                 superpoint=superpoint,
                 is_mesh=isinstance(shape, Mesh),
                 input_superpoint=input_superpoints(
-                    shape, sample, superpoint, part, lambda at: tree.query(at)[1]
+                    shape, sample, superpoint, part[None], lambda at: tree.query(at)[1]
                 ),
                 seen=np.ones(len(part), bool),
                 # The report and a review look through these.

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from zerops_label.labels import Segmentation
+from zerops_label.cuts import commonest
+from zerops_label.labels import Segmentation, no_levels
 from zerops_label.shapes.sampling import Sample, finite_rows
 from zerops_label.shapes.shape import Mesh, Shape, count_labels
 
@@ -65,6 +66,14 @@ def with_triangles_voted(segmentation: Segmentation, moved: np.ndarray) -> Segme
     touched, result = np.isin(source, source[moved[superpoint]]), segmentation.input_superpoint.copy()
     _vote(result, source[touched], superpoint[touched], segmentation.superpoint_part[None])
     return replace(segmentation, input_superpoint=result)
+
+
+def with_cut(machine: Segmentation, part: np.ndarray) -> Segmentation:
+    """With other parts [S]. Only the triangles of fine parts that they divide are voted on again."""
+    fine = machine.level("fine")
+    strays = commonest(fine, part, machine.area)[fine] != part
+    cut = replace(machine, superpoint_part=part, levels=no_levels())
+    return with_triangles_voted(cut, np.isin(fine, fine[strays]))
 
 
 def _once_a_cell(nearest: Callable[[np.ndarray], np.ndarray]) -> Callable[[np.ndarray], np.ndarray]:

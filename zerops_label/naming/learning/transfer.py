@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from zerops_label.cuts import members_of
-from zerops_label.labels import Naming, Recut, Segmentation, no_levels
+from zerops_label.labels import Naming, Recut, Segmentation
 from zerops_label.naming.learning.example import Example
 from zerops_label.naming.learning.instances import PartVotes, cut
 from zerops_label.naming.learning.matching import Matches
 from zerops_label.naming.learning.regions import belief_in, choose
 from zerops_label.shapes.graph import SuperpointGraph
-from zerops_label.shapes.transfer import with_triangles_voted, without_empty_parts
+from zerops_label.shapes.transfer import with_cut, without_empty_parts
 
 _ENOUGH_EXAMPLES = 4  # with fewer, the words of the names have a say too
 _WORDS_SAY = 0.4  # against one example's 1
@@ -112,8 +112,7 @@ def _scored(
     order = np.argsort(-np.bincount(part, graph.area), kind="stable")
     # part_group carries each part's old number through the dropping of those that win no triangle.
     part = np.argsort(order)[part].astype(np.int16)
-    parted = replace(segmentation, superpoint_part=part, part_group=order, levels=no_levels())
-    parted = without_empty_parts(with_triangles_voted(parted, np.ones(len(part), bool)))
+    parted = without_empty_parts(replace(with_cut(segmentation, part), part_group=order))
 
     members = members_of(parted.superpoint_part) * graph.area
     size, score = members.sum(axis=1), segmentation.scores_of(parted.superpoint_part)
