@@ -34,5 +34,5 @@ def test_the_tutorial_goes_around_the_loop(tmp_path, monkeypatch):
 
     assert json.loads(Path("dataset/data-card.partnet.json").read_text())["reviewed"] == 3
     assert Path("model/curves.png").is_file() and Path("trained/report/index.html").is_file()
-    shapes, average_iou, *_ = map(float, last.stdout.splitlines()[-1].split()[-4:])
+    shapes, average_iou, *_ = map(float, last.stdout.partition("Mean of categories")[2].split()[:4])
     assert shapes == 20 and average_iou > 35

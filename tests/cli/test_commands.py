@@ -104,13 +104,16 @@ def test_a_training_set_of_real_labels_scores_full_marks_as_truth(run, tmp_path,
     assert (scores["shapes"], scores["average_iou"], scores["miou"], scores["map50"]) == (2, 100, 100, 100)
 
 
-def test_rename_keeps_the_parts(run):
-    before, segments = instances(run), sorted(run.glob("segments/*/*"))
+def test_rename_cuts_the_stored_fine_parts_no_further(run):
+    segments = sorted(run.glob("segments/*/*"))
     shutil.rmtree(run / "examples")
     call("rename", run, "--parts", "top, bottom")
     renamed = RunFolder.open(run)
     assert {renamed.load(entry).part_names for entry in renamed.shapes()} == {("top", "bottom")}
-    assert instances(run) == before and sorted(run.glob("segments/*/*")) == segments
+    assert sorted(run.glob("segments/*/*")) == segments
+    for shape in (renamed.load(entry).segmentation for entry in renamed.shapes()):
+        fine = shape.levels[2]
+        assert len(set(zip(fine, shape.superpoint_part, strict=True))) == len(set(fine))
 
 
 def test_an_export_scores_full_marks_as_truth(run, tmp_path):

@@ -112,6 +112,10 @@ def test_categories_weigh_the_same_and_no_names_leaves_average_iou():
             "Chair": {"average_iou": 100, "miou": 100, "map50": 100, "shapes": 3},
             "Mug": {"average_iou": 50, "miou": None, "map50": None, "shapes": 1},
         },
+        "sizes": [
+            *({"size": size, "parts": 0, "recall": None} for size in ("under 0.1%", "0.1-1%", "1-10%")),
+            {"size": "10% or more", "parts": 4, "recall": 75},
+        ],
         "left_out": [],
         "notes": [],
     }

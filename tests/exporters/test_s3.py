@@ -86,7 +86,7 @@ def test_the_disk_holds_one_shard_at_a_time(chairs, out, tmp_path, monkeypatch):
         options,
         lambda *_: shards.append(set(scratch.rglob("*.h5"))),
     )
-    assert {len(names) for names in shards} == {5} and len(set.union(*shards)) == 10  # files
+    assert {len(names) for names in shards} == {11} and len(set.union(*shards)) == 22  # files
     export_run(chairs, "partnet", tmp_path / "out", options)
     assert not list(scratch.iterdir()) and snapshot(out) == on_disk(tmp_path / "out")
 

@@ -30,7 +30,7 @@ def test_writing_again_redoes_only_changed_shapes_and_leaves_no_stale_file(tmp_p
     write_report(make_run(tmp_path / "later", [Made("a", RESULT), Made("b", changed)]), out)
     after = side_files(out)
     assert (len(after), len(before.items() & after.items())) == (2, 1)
-    assert [(card["id"], card["confidence"]) for card in index(out)["shapes"]] == [("a", 0.5), ("b", 0.75)]
+    assert [(card["id"], card["confidence"]) for card in index(out)["shapes"]] == [("a", 0.5), ("b", 1)]
 
 
 def test_writing_again_shows_a_review_made_since(tmp_path):

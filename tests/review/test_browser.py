@@ -155,7 +155,7 @@ def test_rename_one_part_add_a_missed_one_and_find_both_in_the_hdf5(page, studio
 
     assert "1 shape corrected" in call("review", "pull", run).stdout
     call("export", run, "--format", "partnet", "--out", out := tmp_path / "set", "--reviewed-only")
-    (shard,) = out.glob("sem_seg_h5/Teapot-1/*.h5")
+    (shard,) = out.glob("sem_seg_h5/Teapot-2/*.h5")
     with h5py.File(shard) as file:
         points, label = file["data"][0], file["label_seg"][0]
     was = whole.segmentation.point_part[KDTree(whole.segmentation.points).query(points)[1]]

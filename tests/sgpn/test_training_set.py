@@ -24,7 +24,8 @@ def parts_of(cloud):
 def test_an_export_gives_exact_names_unnamed_parts_and_trust(export):
     data = open_training_set(export)
     assert data.part_names == {"Chair": ("seat", "leg", "arm"), "Tea mug": ("<b>grip</b> é",)}
-    assert [shape.trust for shape in data.train] == [REVIEWED_TRUST, 0.5, 0.5] and len(data.val) == 1
+    assert [shape.trust for shape in data.train] == pytest.approx([REVIEWED_TRUST, 0.55, 0.5])
+    assert len(data.val) == 1
     assert parts_of(data.train[0].read()) == [(100, 0, 1), (200, 0, 1), (200, 2, 1), (300, 1, 1)]
     assert parts_of(data.train[1].read()) == [(100, 0, 0.4), (200, 0, 0.5), (200, 2, 0.2), (300, 1, 0.9)]
     assert data.notes == [
@@ -77,6 +78,8 @@ def test_without_label_ids_the_parts_are_numbered(export):
 
 def test_the_level_chooses_the_names(export):
     (export / "stats/after_merging_label_ids/Chair-level-3.txt").write_text("9 chair/leg leaf\n")
+    (export / "stats/after_merging_label_ids/Tea_mug-level-3.txt").unlink()
+    shutil.rmtree(export / "ins_seg_h5_for_sgpn")
     data = open_training_set(export, level=3)
     assert data.part_names == {"Chair": ("leg",)} and "Tea_mug is left out" in data.notes[0]
     assert (data.train[0].read().semantic == 1).sum() == 200

@@ -40,7 +40,9 @@ def make_cloud(
     queries = np.arange(len(points)) if queries is None else queries
     needed, place = np.unique(np.concatenate([context, queries]), return_inverse=True)
     around = nearest(points, points[needed], min(_NORMAL_NEIGHBOURS, len(points)))[1]
-    features = _features(points, colours.astype(np.float32), needed, around)[place]
+    features = _features(points, colours.astype(np.float32), fit_normals(points, around), needed, around)[
+        place
+    ]
 
     levels = [points[context[:size]] for size in LEVELS]
     neighbours = [nearest(levels[step], levels[step + 1], NEIGHBOURS)[1] for step in range(len(LEVELS) - 1)]
@@ -58,12 +60,13 @@ def make_cloud(
 
 
 @numba.njit(cache=True, nogil=True)
-def _features(points: np.ndarray, colours: np.ndarray, chosen: np.ndarray, around: np.ndarray) -> np.ndarray:
+def _features(
+    points: np.ndarray, colours: np.ndarray, normals: np.ndarray, chosen: np.ndarray, around: np.ndarray
+) -> np.ndarray:
     """Place, colour, how far the neighbours lie to one side, and the normal's products, which have no sign.
 
     Files' own normals are not used: new shapes have none, and would look unlike those trained on.
     """
-    normals = fit_normals(points, around)
     features = np.empty((len(chosen), FEATURES), np.float32)
     for row, point in enumerate(chosen):
         reach = 1e-12
