@@ -6,14 +6,16 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from zerops_label.cuts import by_size, commonest
+from zerops_label.cuts import best_scores, by_size, commonest
 from zerops_label.segment.flatten import flatten
 from zerops_label.segment.tidy import tidy
 from zerops_label.shapes.graph import SuperpointGraph
 
 _COARSE_SHARE, _COARSE_COST = 0.15, 2  # a smaller group counts for less, and a part costs so much more
 _LEAST_PIECE = 0.3  # of a fine part that a medium border cuts
-_PLAIN = 0.04  # in crease or contrast: a bend of 16 degrees
+# A mask's edge alone can divide a plain surface. On a flat one it may be the gap around a flush door.
+_PLAIN, _GENTLY_CURVED = (-1, 0.04), (0.0005, 0.02)  # in crease or contrast
+_UNSURE = 0.25
 
 
 def cut_levels(
@@ -23,23 +25,29 @@ def cut_levels(
     group_area = groups @ graph.area
 
     def cut(worth: np.ndarray, cost: float) -> np.ndarray:
-        return tidy(flatten(groups, worth, graph.area, cost), group_area, seen, graph)
+        return by_size(tidy(flatten(groups, worth, graph.area, cost), group_area, seen, graph), graph.area)
 
     bulk = (group_area / (_COARSE_SHARE * graph.area.sum())).clip(max=1)
     medium = cut(score**2, part_cost)
+    is_sure = best_scores(medium, groups, score, graph.area) > _UNSURE
+    medium = _joined(medium, np.where(is_sure[medium], medium, -1), graph, _GENTLY_CURVED)
     coarse = commonest(medium, cut(score**2 * bulk, _COARSE_COST * part_cost), graph.area)[medium]
-    fine = _within(medium, _on_borders(cut(score, part_cost), medium, graph), graph)
+    fine = _within(medium, _joined(cut(score, part_cost), medium, graph, _PLAIN), graph)
     return np.stack([by_size(level, graph.area) for level in (coarse, medium, fine)])
 
 
-def _on_borders(part: np.ndarray, outer: np.ndarray, graph: SuperpointGraph) -> np.ndarray:
-    """[S]: joins the parts that a mask's edge alone divides, in the middle of a plain surface."""
-    part = np.unique(part, return_inverse=True)[1]
+def _joined(
+    part: np.ndarray, outer: np.ndarray, graph: SuperpointGraph, bends: tuple[float, float]
+) -> np.ndarray:
+    """[S]: joins the parts, within each outer one, whose border bends or changes colour only so much."""
     ends, count = np.sort(part[graph.edges], axis=0), part.max() + 1
     contact = graph.contact * np.equal(*outer[graph.edges])
     pairs, pair = np.unique(ends[0] * count + ends[1], return_inverse=True)
-    sign = np.maximum(graph.crease, graph.contrast)
-    is_plain = np.bincount(pair, contact * sign) < _PLAIN * np.bincount(pair, contact)
+    length, bend, sign = (
+        np.bincount(pair, contact * each)
+        for each in (1, graph.crease, np.maximum(graph.crease, graph.contrast))
+    )
+    is_plain = (bend > bends[0] * length) & (sign < bends[1] * length)
     links = coo_array((np.ones(is_plain.sum()), np.divmod(pairs[is_plain], count)), shape=(count, count))
     return connected_components(links, directed=False)[1][part]
 
