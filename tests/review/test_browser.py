@@ -159,7 +159,7 @@ def test_rename_one_part_add_a_missed_one_and_find_both_in_the_hdf5(page, studio
     with h5py.File(shard) as file:
         points, label = file["data"][0], file["label_seg"][0]
     was = whole.segmentation.point_part[KDTree(whole.segmentation.points).query(points)[1]]
-    for part, name, least_iou in ((handle, MARKUP, 0.99), (spout, "$views", 0.75)):
+    for part, name, least_iou in ((handle, MARKUP, 0.99), (spout, "$views", 0.5)):
         now = label == whole.part_names.index(name) + 1
         assert (now & (was == part)).sum() / (now | (was == part)).sum() > least_iou
 

@@ -37,11 +37,11 @@ class Lifter:
         return self._lifted[mark]
 
     def moved_border(self, part: int, redrawing: Redrawing) -> tuple[np.ndarray, np.ndarray]:
-        """What a part gains [S] and loses [S]. A hidden superpoint follows the nearest one in view."""
+        """What a part gains [S] and loses [S]. A hidden superpoint follows its part's nearest in view."""
         owner, view = self._segmentation.superpoint_part, redrawing.after.view
         was_in, is_in = (self._share_inside(each) > 0.5 for each in (redrawing.before, redrawing.after))
         gained, lost = is_in & ~was_in & (owner != part), was_in & ~is_in & (owner == part)
-        guide = self.graph.nearest(count_pixels([self._maps[view]], len(owner))[0] > 0)
+        guide = self.graph.within(owner).nearest(count_pixels([self._maps[view]], len(owner))[0] > 0)
         follows = owner[guide] == owner
         return gained[guide] & follows, lost[guide] & follows
 

@@ -1,6 +1,6 @@
 """The superpoints as a graph: what each is like, and which ones touch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numba
 import numpy as np
@@ -39,6 +39,11 @@ class SuperpointGraph(Moments):
         return csr_array(
             (np.tile(weight, 2), (ends.ravel(), ends[::-1].ravel())), shape=(len(self.area),) * 2
         )
+
+    def within(self, label: np.ndarray) -> "SuperpointGraph":
+        """Without the edges between superpoints of different labels [S]."""
+        inside = np.equal(*label[self.edges])
+        return replace(self, edges=self.edges[:, inside], contact=self.contact[inside])
 
     def pieces(self, labels: np.ndarray) -> np.ndarray:
         """[K, S] labellings -> [K, S] ids, distinct across rows, of their connected pieces.
