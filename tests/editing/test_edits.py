@@ -86,7 +86,7 @@ def test_a_redrawn_border_moves_on_both_sides_and_nowhere_else(teapot, editor):
 
     longer = Redrawing(outline(view, mask), Outline(view, ((0, 0), (1, 0), (1, 1), (0, 1))))
     now = editor.apply(teapot, Edits(redrawn={spout: longer})).shape.segmentation.point_part
-    assert (now[was == body] == spout).mean() > 0.8
+    assert (now[was == body] == now[was == spout][0]).all()
 
 
 def test_an_outline_smaller_than_a_superpoint_still_makes_a_part(teapot, editor):
