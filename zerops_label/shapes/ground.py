@@ -12,7 +12,7 @@ from zerops_label.shapes.sampling import FEWEST_POINTS, sample_shape
 from zerops_label.shapes.shape import Mesh, Shape
 
 _POINTS, _TRIES = 20_000, 300
-_NEAR, _LEAST_THICKNESS, _MOST_THICKNESS = 0.01, 0.002, 0.03  # radii
+_NEAR, _LEAST_THICKNESS, _MOST_THICKNESS = 0.01, 0.003, 0.03  # radii
 _DEVIATIONS = 4  # of the ground's noise, that still count as ground
 _LEAST_ON, _MOST_BELOW = 0.05, 0.25  # of the points
 _LEAST_UPRIGHT = 0.7  # the cosine with a known up axis
