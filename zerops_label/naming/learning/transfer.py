@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zerops_label.cuts import members_of
+from zerops_label.cuts import by_size, members_of
 from zerops_label.labels import Naming, Recut, Segmentation
 from zerops_label.naming.learning.example import Example
 from zerops_label.naming.learning.instances import PartVotes, cut
@@ -108,11 +108,10 @@ def _scored(
 ) -> tuple[Recut, np.ndarray, np.ndarray]:
     """The final parts, largest first, with the name and the confidence of each."""
     source = graph.nearest(part >= 0) if (part >= 0).any() else np.zeros_like(part)
-    _, first, part = np.unique(part[source], return_index=True, return_inverse=True)
-    order = np.argsort(-np.bincount(part, graph.area), kind="stable")
-    # part_group carries each part's old number through the dropping of those that win no triangle.
-    part = np.argsort(order)[part].astype(np.int16)
-    parted = without_empty_parts(replace(with_cut(segmentation, part), part_group=order))
+    part = by_size(part[source], graph.area).astype(np.int16)
+    numbers, first = np.unique(part, return_index=True)
+    # part_group carries each part's number through the dropping of those that win no triangle.
+    parted = without_empty_parts(replace(with_cut(segmentation, part), part_group=numbers))
 
     members = members_of(parted.superpoint_part) * graph.area
     size, score = members.sum(axis=1), segmentation.scores_of(parted.superpoint_part)
