@@ -30,7 +30,7 @@ class TrivialLabeller:
     def prepare(self, shape: PointCloud, category: str) -> PointCloud:
         return shape
 
-    def load_namer(self) -> None:
+    def load(self, *, namer: bool) -> None:
         pass
 
     def segment(self, shape: PointCloud) -> Segmentation:

@@ -11,6 +11,7 @@ import torch
 
 from zerops_label.cores import one_blas_thread
 from zerops_label.labels import Naming, Recut, Segmentation
+from zerops_label.models.batches import spread
 from zerops_label.models.hardware import choose_hardware
 from zerops_label.models.masks import MaskModel
 from zerops_label.models.steps import StepRunner
@@ -170,9 +171,10 @@ class Pipeline:
             return zero_shot.name(parts, category, previous)
 
     @_step
-    def load_namer(self) -> Namer:
-        """For a caller who would rather learn of a wrong model before segmenting than after."""
-        return self._namer
+    def load(self, *, namer: bool) -> None:
+        """Loads a new shape's models side by side. A wrong namer then shows before segmenting, not after."""
+        loads: list[Callable[[], object]] = [lambda: self._trained or self._sam, self._load_namer]
+        spread(lambda load: load(), loads[: 1 + namer])
 
     @_step
     def study(self, known: KnownShape) -> Example:
@@ -208,6 +210,10 @@ class Pipeline:
                 recut.recut_part if recut else segmentation.superpoint_part,
             )
             return transfer(segmentation, graph, examples, match(traits, examples), guess)
+
+    def _load_namer(self) -> None:
+        with self.timer.stage("load models"):
+            self._namer.load()
 
     def _cameras(self, surface: Surface) -> torch.Tensor:
         if self.settings.segment.method == "paper":

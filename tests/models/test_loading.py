@@ -49,6 +49,14 @@ def test_truncated_weights_are_named(folder):
         load(folder)
 
 
+def test_a_config_without_its_sizes_is_named(folder):
+    (folder / "config.json").write_text('{"model_type": "sam2"}')
+    with pytest.raises(
+        UsageError, match=r"my sam cannot be loaded as a SAM: its config\.json lacks 'vision_config'"
+    ):
+        load(folder)
+
+
 def test_pickled_weights_are_not_loaded(folder):
     (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
     with pytest.raises(UsageError, match="safetensors"):
@@ -66,19 +74,20 @@ def test_a_missing_folder_is_named(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("abilities", "dtype"),
+    ("abilities", "dtype", "int8"),
     [
-        ({"avx2": True}, torch.float32),
-        ({"avx512_bf16": True}, torch.bfloat16),
-        ({"amx_bf16": True}, torch.bfloat16),
+        ({}, torch.float32, False),
+        ({"avx2": True}, torch.float32, True),
+        ({"avx2": True, "avx512_bf16": True}, torch.bfloat16, False),
+        ({"amx_bf16": True}, torch.bfloat16, False),
     ],
 )
-def test_bfloat16_only_where_the_processor_has_it(monkeypatch, abilities, dtype):
+def test_each_precision_only_where_the_processor_has_it(monkeypatch, abilities, dtype, int8):
     assert (
         abilities.keys() <= torch.cpu.get_capabilities().keys() or "avx2" not in torch.cpu.get_capabilities()
     )
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: abilities)
-    assert choose_hardware("cpu").dtype == dtype
+    assert choose_hardware("cpu").dtype == dtype and choose_hardware("cpu").int8 == int8
 
 
 def test_an_unknown_device_lists_the_known_ones():

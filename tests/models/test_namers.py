@@ -1,9 +1,12 @@
 """SigLIP 2 and OWL-ViT against transformers' own calls, with the real weights."""
 
+from dataclasses import replace
+
 import torch
 import torch.nn.functional as F
 from transformers import AutoTokenizer, OwlViTForObjectDetection, OwlViTProcessor, SiglipModel
 
+from tests.models.test_int8 import needs_avx2
 from zerops_label import NamingSettings
 from zerops_label.models.detectors import load_detector
 from zerops_label.models.hardware import Hardware
@@ -28,6 +31,15 @@ def test_siglip_features_are_the_stock_ones(chair_views):
     patches = stock.vision_model(image * 2 - 1).last_hidden_state
     each_alone = F.normalize(stock.vision_model.head(patches.transpose(0, 1)))
     assert (ours.embed_patches(image).flatten(0, 2) - each_alone).abs().max() < 1e-4
+
+
+@needs_avx2
+def test_siglip_in_integers_has_nearly_the_features_of_floats(chair_views):
+    """Its late layers have channels that ruin plain rounding: the patches' cosine would be 0.9."""
+    models = [Siglip(NamingSettings().model, replace(FLOAT32, int8=int8)) for int8 in (False, True)]
+    texts = torch.mul(*(model.embed_texts(["seat", "lamp shade", "把手"]) for model in models))
+    patches = torch.mul(*(model.embed_patches(chair_views(224).images) for model in models))
+    assert texts.sum(dim=-1).min() > 0.998 and patches.sum(dim=-1).mean() > 0.97
 
 
 def test_owlvit_boxes_are_the_stock_ones(chair_views):

@@ -8,8 +8,10 @@ from segment_anything import SamPredictor, sam_model_registry
 
 from zerops_label import UsageError
 from zerops_label.models.hardware import Hardware
+from zerops_label.models.layers import Weights
 from zerops_label.models.sam import load_sam
-from zerops_label.models.sam.official import OfficialCheckpoint, transformers_key
+from zerops_label.models.sam.official import OfficialFile, transformers_key
+from zerops_label.models.sam.vit import VitEncoder
 from zerops_label.models.weights import fetch_model
 from zerops_label.timing import StageTimer
 
@@ -32,7 +34,9 @@ def official_file(tmp_path_factory):
     """Named as another size, since the name must not matter."""
     weights = load_file(fetch_model(HUB).folder / "model.safetensors")
     path = tmp_path_factory.mktemp("official") / "sam_vit_h_4b8939.pth"
-    torch.save({key: weights[transformers_key(key)] for key in empty_official("vit_b").state_dict()}, path)
+    official = empty_official("vit_b").state_dict()
+    unused = {key: torch.zeros(weight.shape) for key, weight in official.items() if "mask_downscaling" in key}
+    torch.save({key: weights[transformers_key(key)] for key in official.keys() - unused} | unused, path)
     yield path
     path.unlink()
 
@@ -73,13 +77,11 @@ def test_the_size_is_told_from_the_weights(tmp_path, size):
     official = empty_official(size)
     hollow = {key: torch.zeros(()).expand(weight.shape) for key, weight in official.state_dict().items()}
     torch.save(hollow, tmp_path / "sam.pth")
-    checkpoint = OfficialCheckpoint("sam.pth", tmp_path / "sam.pth")
-    ours = checkpoint.model.state_dict()
-    assert all(ours[transformers_key(key)].shape == weight.shape for key, weight in hollow.items())
-    assert [
-        (layer.window_size, layer.attn.num_attention_heads)
-        for layer in checkpoint.model.vision_encoder.layers
-    ] == [(block.window_size, block.attn.num_heads) for block in official.image_encoder.blocks]
+    nowhere = Hardware(torch.device("meta"), torch.float32, 1)
+    encoder = VitEncoder(Weights(OfficialFile("sam.pth", tmp_path / "sam.pth"), nowhere), 1024)
+    assert [(block.window, block.heads) for block in encoder.blocks] == [
+        (block.window_size or 64, block.attn.num_heads) for block in official.image_encoder.blocks
+    ]
 
 
 def test_an_official_sam_2_file_names_its_hub_model(tmp_path):

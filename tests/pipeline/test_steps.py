@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 import torch
 from threadpoolctl import threadpool_info, threadpool_limits
-from torch.nn.modules.module import register_module_forward_pre_hook
 
 from zerops_label import Labeller, Settings
 from zerops_label.examples import example_clouds
 from zerops_label.labels import Segmentation
-from zerops_label.models import loading
 from zerops_label.models.hardware import in_pieces
+from zerops_label.models.layers import Linear
 from zerops_label.models.steps import StepRunner
+from zerops_label.models.weight_files import WeightFiles
 from zerops_label.runs.records import Cost, Provenance, encode, read_record
 from zerops_label.shapes.readers import shape_from_arrays
 from zerops_label.storage import DiskStorage
@@ -70,10 +70,13 @@ def test_threads_and_history_change_no_bit(on_one_thread, tmp_path):
     np.testing.assert_equal([*map(vars, found)], [*map(vars, on_one_thread)])
 
 
-def test_kernels_get_one_thread_and_the_caller_gets_its_own_back():
+def test_kernels_get_one_thread_and_the_caller_gets_its_own_back(monkeypatch):
     """Not every processor's kernels would show the difference."""
-    seen = set()
-    with threads(3), register_module_forward_pre_hook(lambda *_: seen.add(torch.get_num_threads())):
+    seen, multiply = set(), Linear.__call__
+    monkeypatch.setattr(
+        Linear, "__call__", lambda *given: seen.add(torch.get_num_threads()) or multiply(*given)
+    )
+    with threads(3):
         callers = blas_threads()
         Labeller(SETTINGS, device="cpu").segment(shape_of(LAMP))
         assert StepRunner(torch.device("cpu")).run(blas_threads) <= {1}
@@ -130,11 +133,12 @@ def test_segmenting_shrinks_its_batch_and_keeps_it(on_one_thread, caplog):
 
 @pytest.mark.parametrize(
     ("detector", "model", "method"),
-    [(None, "_model", "_embed"), ("google/owlvit-base-patch32", "_detector", "detect")],
+    [(None, "_model", "_vision"), ("google/owlvit-base-patch32", "_detector", "detect")],
 )
 def test_naming_shrinks_its_batch(on_one_thread, detector, model, method):
     labeller = with_gpu_batches(SETTINGS.with_options(detector=detector))
-    model = getattr(labeller.load_namer(), model)
+    labeller._namer.load()
+    model = getattr(labeller._namer, model)
     setattr(model, method, card := SmallCard(getattr(model, method), 2))
     segmentation = replace(on_one_thread[0], up_is_known=True)
     naming, _ = labeller.name_after((), segmentation, CHAIR.part_names, category="Chair")
@@ -155,6 +159,6 @@ def test_weights_that_do_not_fit_are_not_called_damaged(monkeypatch):
     def read(*_):
         raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(loading.LazyModel, "read", read)
+    monkeypatch.setattr(WeightFiles, "read", read)
     with pytest.raises(torch.OutOfMemoryError):
-        Labeller(SETTINGS, device="cpu").load_namer()
+        Labeller(SETTINGS, device="cpu").load(namer=True)

@@ -7,15 +7,15 @@ from transformers import Dinov2Model
 from zerops_label.models.attention import prefers_plain_products
 from zerops_label.models.batches import spread
 from zerops_label.models.hardware import Hardware
-from zerops_label.models.imagenet import MEAN, STD
-from zerops_label.models.loading import Checkpoint
+from zerops_label.models.imagenet import normalised
+from zerops_label.models.stock_model import StockModel
 
 _SIDE = 16  # patches; 32 takes three times as long and names no better
 
 
 class Dinov2:
     def __init__(self, name_or_folder: str, hardware: Hardware) -> None:
-        checkpoint = Checkpoint(name_or_folder, Dinov2Model, kind="a DINOv2", types=["dinov2"])
+        checkpoint = StockModel(name_or_folder, Dinov2Model, kind="a DINOv2", types=["dinov2"])
         self._model = checkpoint.load_whole(hardware)
         if prefers_plain_products(hardware.device, hardware.dtype):
             self._model.set_attn_implementation("eager")
@@ -27,8 +27,7 @@ class Dinov2:
         Only the patches that touch `foreground` [B, size, size] go through the model. The others are 0.
         """
         model = self._model
-        mean, deviation = (images.new_tensor(values)[:, None, None] for values in (MEAN, STD))
-        pixels = (F.interpolate(images, _SIDE * model.config.patch_size, mode="area") - mean) / deviation
+        pixels = normalised(F.interpolate(images, _SIDE * model.config.patch_size, mode="area"))
         tokens = model.embeddings(pixels)
         live = F.pad(F.adaptive_max_pool2d(foreground.float(), _SIDE).flatten(1), (1, 0), value=1) > 0
         features = torch.zeros_like(tokens)

@@ -18,6 +18,7 @@ class Hardware:
     device: torch.device
     dtype: torch.dtype  # of the networks; geometry and set algebra are always float32
     views_at_once: int
+    int8: bool = False  # whether the large products of SAM 2.1 and SigLIP are in integers instead
 
     def wait(self) -> None:
         """Until the device has done all that it was given."""
@@ -42,7 +43,9 @@ def choose_hardware(device: str | None = None) -> Hardware:
         abilities = torch.cpu.get_capabilities()
         native = abilities.get("avx512_bf16") or abilities.get("amx_bf16")
         # One view's activations fit the processor's cache; a batch's do not.
-        return Hardware(torch.device("cpu"), torch.bfloat16 if native else torch.float32, views_at_once=1)
+        if native:
+            return Hardware(torch.device("cpu"), torch.bfloat16, views_at_once=1)
+        return Hardware(torch.device("cpu"), torch.float32, views_at_once=1, int8=bool(abilities.get("avx2")))
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     known = ["cpu", "cuda", *gpus] if gpus else ["cpu"]
     if name not in known:

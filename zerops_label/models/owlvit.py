@@ -34,7 +34,7 @@ class OwlVit:
             hardware.device
         )
         clip.vision_model.to(hardware.dtype)
-        with checkpoint.explaining_errors():
+        with checkpoint.loading():
             self._tokenizer = AutoTokenizer.from_pretrained(checkpoint.folder)
         self._query = lru_cache(_NAMES_HELD)(self._embed_name)
 

@@ -1,76 +1,117 @@
 """SigLIP 2 as a dense text-image model: every image patch lands in the space of the text."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
-from typing import Any
+from functools import lru_cache
 
 import torch
 import torch.nn.functional as F
 from sentencepiece import SentencePieceProcessor
-from transformers import SiglipModel
 
-from zerops_label.models.attention import prefers_plain_products
+from zerops_label.models.attention import attend_by_heads
 from zerops_label.models.batches import batches, spread
 from zerops_label.models.hardware import Hardware
-from zerops_label.models.loading import Checkpoint
+from zerops_label.models.int8 import sample_picture
+from zerops_label.models.layers import Chain, Layer, Linear, Weights
+from zerops_label.models.weight_files import ModelFolder
 
 _TEXTS_HELD = 4096
-_LEAST_VIEWS_AT_ONCE = 3  # one alone has too few patches to pay for reading the weights
+_LEAST_VIEWS_AT_ONCE = 3  # in floats, one alone has too few patches to pay for reading the weights
+_EPS, _HEADS = 1e-6, 12  # transformers' defaults, which a config.json leaves out
+_SAMPLE_TEXT = "the handle of a wooden door"
 
 
 class Siglip:
     def __init__(self, name_or_folder: str, hardware: Hardware) -> None:
         self._hardware = hardware
-        self._checkpoint = Checkpoint(name_or_folder, SiglipModel, kind="a SigLIP 2", types=["siglip"])
-        if prefers_plain_products(hardware.device, hardware.dtype):
-            self._checkpoint.model.set_attn_implementation("eager")
-        with self._checkpoint.explaining_errors():
+        self._files = files = ModelFolder(name_or_folder, kind="a SigLIP 2", types=["siglip"])
+        with files.loading():
             # The same vocabulary as tokenizer.json takes seconds and hundreds of megabytes to load.
-            self._tokenizer = SentencePieceProcessor(str(self._checkpoint.folder / "tokenizer.model"))
-        self._text = self._checkpoint.model.text_model
-        for module in ("embeddings.position_embedding", "encoder", "final_layer_norm", "head"):
-            self._checkpoint.fill(f"text_model.{module}", hardware)
-        self._text_features = lru_cache(_TEXTS_HELD)(self._embed_text)
+            tokenizer = SentencePieceProcessor(str(files.folder / "tokenizer.model"))
+            text = _TextTower(Weights(files, hardware) / "text_model", tokenizer)
+        self._text_features = lru_cache(_TEXTS_HELD)(text)
+        self._vision: _VisionTower | None = None
 
     @torch.inference_mode()
     def embed_patches(self, images: torch.Tensor) -> torch.Tensor:
         """[B, 3, size, size] in 0..1 -> [B, n, n, D] float32 unit vectors."""
-        vision, at_once = self._vision, max(self._hardware.views_at_once, _LEAST_VIEWS_AT_ONCE)
-        return torch.cat(
-            spread(lambda some: self._embed(vision, images[some]), batches(len(images), at_once))
-        )
-
-    def _embed(self, vision: Any, images: torch.Tensor) -> torch.Tensor:
-        pixels = F.interpolate(images, vision.config.image_size, mode="area") * 2 - 1
-        grid = vision.embeddings.patch_embedding(pixels.to(self._hardware.dtype))
-        patches = grid.flatten(2).transpose(1, 2) + vision.embeddings.position_embedding.weight
-        patches = vision.post_layernorm(vision.encoder(patches.contiguous()).last_hidden_state)
-        # Each patch goes through the pooling head alone, and attention over one token returns its value.
-        head, width = vision.head, patches.shape[-1]
-        values = F.linear(
-            patches, head.attention.in_proj_weight[-width:], head.attention.in_proj_bias[-width:]
-        )
-        pooled = head.attention.out_proj(values)
-        features = F.normalize((pooled + head.mlp(head.layernorm(pooled))).float(), dim=-1)
-        return features.unflatten(1, grid.shape[2:])
+        vision, hardware = self.load_vision(), self._hardware
+        at_once = max(hardware.views_at_once, 1 if hardware.int8 else _LEAST_VIEWS_AT_ONCE)
+        return torch.cat(spread(lambda some: vision(images[some]), batches(len(images), at_once)))
 
     def embed_texts(self, texts: Sequence[str]) -> torch.Tensor:
         """[len(texts), D] float32 unit vectors."""
         # One at a time, so that rounding never depends on which texts came before.
         return torch.stack(spread(self._text_features, texts))
 
+    def load_vision(self) -> "_VisionTower":
+        if self._vision is None:
+            with self._files.loading():
+                self._vision = _VisionTower(Weights(self._files, self._hardware) / "vision_model")
+        return self._vision
+
+
+class _Block:
+    def __init__(self, layer: Weights, heads: int) -> None:
+        attention, self._heads = layer / "self_attn", heads
+        self._inputs = attention.quick("q_proj", "k_proj", "v_proj", after=layer.norm("layer_norm1", _EPS))
+        self._output, self._mlp = attention.quick("out_proj"), _mlp(layer, "layer_norm2")
+
+    def __call__(self, tokens: torch.Tensor) -> torch.Tensor:
+        queries, keys, values = self._inputs(tokens).chunk(3, dim=2)
+        tokens = self._output(attend_by_heads(queries, keys, values, self._heads)).add_(tokens)
+        return self._mlp(tokens).add_(tokens)
+
+
+class _TextTower:
+    def __init__(self, weights: Weights, tokenizer: SentencePieceProcessor) -> None:
+        self._weights, self._tokenizer = weights, tokenizer
+        self._positions = weights["embeddings.position_embedding.weight"]
+        self._encoder = _encoder(weights, "text_config")
+        self._head = Chain(weights.norm("final_layer_norm", _EPS), weights.linear("head"))
+        if weights.hardware.int8:
+            self(_SAMPLE_TEXT)
+
     @torch.inference_mode()
-    def _embed_text(self, text: str) -> torch.Tensor:
-        tower, tokenizer = self._text, self._tokenizer
-        positions = tower.embeddings.position_embedding.weight
+    def __call__(self, text: str) -> torch.Tensor:
+        tokenizer, positions = self._tokenizer, self._positions
         ids = [*tokenizer.encode(text.lower())[: len(positions) - 1], tokenizer.eos_id()]
         ids += [tokenizer.pad_id()] * (len(positions) - len(ids))
         # The vocabulary's table is half of the file, and stays there.
-        tokens = self._checkpoint.read("text_model.embeddings.token_embedding.weight")[ids].to(positions)
-        hidden = tower.encoder((tokens + positions)[None]).last_hidden_state
-        return F.normalize(tower.head(tower.final_layer_norm(hidden[0, -1])).float(), dim=-1)
+        tokens = self._weights.stored("embeddings.token_embedding.weight")[ids].to(positions)
+        return F.normalize(self._head(self._encoder((tokens + positions)[None])[0, -1]).float(), dim=-1)
 
-    @cached_property
-    def _vision(self) -> Any:
-        """Not needed to rename from stored features."""
-        return self._checkpoint.fill("vision_model", self._hardware)
+
+class _VisionTower:
+    """The background goes through it too. A few of its patches gather what the others need to know."""
+
+    def __init__(self, weights: Weights) -> None:
+        self._positions = weights["embeddings.position_embedding.weight"]
+        self._embed, self._encoder = (
+            weights.linear("embeddings.patch_embedding"),
+            _encoder(weights, "vision_config"),
+        )
+        self._side = round(len(self._positions) ** 0.5)
+        self._patch = weights.stored("embeddings.patch_embedding.weight").shape[-1]
+        # Each patch goes through the pooling head alone, and attention over one token returns its value.
+        attention, width = weights / "head.attention", self._positions.shape[1]
+        values = Linear(attention["in_proj_weight"][-width:], attention["in_proj_bias"][-width:])
+        self._pool = Chain(weights.norm("post_layernorm", _EPS), values.then(attention.linear("out_proj")))
+        self._mlp = _mlp(weights / "head", "layernorm")
+        if weights.hardware.int8:
+            self(sample_picture(self._side * self._patch))
+
+    def __call__(self, images: torch.Tensor) -> torch.Tensor:
+        pixels = F.interpolate(images, self._side * self._patch, mode="area") * 2 - 1
+        patches = F.pixel_unshuffle(pixels, self._patch).flatten(2).mT.to(self._positions.dtype)
+        pooled = self._pool(self._encoder(self._embed(patches) + self._positions))
+        features = F.normalize(self._mlp(pooled).add_(pooled).float(), dim=-1)
+        return features.unflatten(1, (self._side, self._side))
+
+
+def _encoder(tower: Weights, config: str) -> Layer:
+    heads = tower.files.config.get(config, {}).get("num_attention_heads", _HEADS)
+    return Chain(*(_Block(layer, heads) for layer in tower.numbered("encoder.layers")))
+
+
+def _mlp(weights: Weights, norm: str) -> Layer:
+    return weights.mlp("mlp.fc1", "mlp.fc2", after=weights.norm(norm, _EPS), gelu="tanh")

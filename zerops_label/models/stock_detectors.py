@@ -21,7 +21,7 @@ class StockDetector:
         checkpoint = open_detector(name)
         # These refine their boxes in every layer, so no part can be left to bfloat16.
         self._model = checkpoint.load_whole(replace(hardware, dtype=torch.float32))
-        with checkpoint.explaining_errors():
+        with checkpoint.loading():
             self._processor = AutoProcessor.from_pretrained(checkpoint.folder, trust_remote_code=False)
 
     @torch.inference_mode()

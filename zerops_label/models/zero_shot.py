@@ -4,7 +4,8 @@ import transformers
 from transformers.models.auto.modeling_auto import MODEL_FOR_ZERO_SHOT_OBJECT_DETECTION_MAPPING_NAMES
 
 from zerops_label.errors import UsageError
-from zerops_label.models.loading import Checkpoint, read_config
+from zerops_label.models.stock_model import StockModel
+from zerops_label.models.weight_files import read_config
 
 _CLASSES = MODEL_FOR_ZERO_SHOT_OBJECT_DETECTION_MAPPING_NAMES
 
@@ -19,9 +20,9 @@ def detector_type(name: str) -> str:
     return model_type
 
 
-def open_detector(name: str) -> Checkpoint:
+def open_detector(name: str) -> StockModel:
     model_class = getattr(transformers, _CLASSES[detector_type(name)])
     try:
-        return Checkpoint(name, model_class, kind="a detector", types=_CLASSES)
+        return StockModel(name, model_class, kind="a detector", types=_CLASSES)
     except ImportError as error:
         raise UsageError(f"{name} needs a package that is not installed: {str(error).strip()}") from error

@@ -20,6 +20,9 @@ class BoxNamer:
         least = settings.least_box_score
         self._least_score = detector.least_score if least is None else least
 
+    def load(self) -> None:
+        pass
+
     def features_key(self, stand_up_as: str | None) -> str:
         return ""
 

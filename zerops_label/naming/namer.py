@@ -28,6 +28,9 @@ class PartsInView:
 
 
 class Namer(Protocol):
+    def load(self) -> None:
+        """Loads now what `describe` would load on its first call."""
+
     def features_key(self, stand_up_as: str | None) -> str:
         """Equal for two namers that describe a segmentation alike."""
         ...

@@ -21,6 +21,9 @@ _LEAST_GAIN_TO_TURN = 0.003  # in cosine
 
 
 class TextImageModel(Protocol):
+    def load_vision(self) -> object:
+        """Else `embed_patches` does it. Naming from stored features needs only the texts."""
+
     def embed_patches(self, images: torch.Tensor) -> torch.Tensor:
         """[B, 3, size, size] in 0..1 -> [B, n, n, D] unit vectors."""
         ...
@@ -34,6 +37,9 @@ class TextImageNamer:
     def __init__(self, model: TextImageModel, recipe: tuple[object, ...]) -> None:
         """`recipe` is all that the features depend on, besides the shape."""
         self._model, self._recipe = model, recipe
+
+    def load(self) -> None:
+        self._model.load_vision()
 
     def features_key(self, stand_up_as: str | None) -> str:
         return repr((*self._recipe, stand_up_as))

@@ -90,8 +90,7 @@ class Worker:
                 prepared = self.pipeline.prepare(shape, entry.category)
 
             def segment() -> Segmentation:
-                if entry.part_names and not (task.examples or self._job.model):
-                    self.pipeline.load_namer()
+                self.pipeline.load(namer=bool(entry.part_names) and not (task.examples or self._job.model))
                 return self.pipeline.segment(prepared)
 
             with self._in_line:  # one straight after the other, since the naming reuses the views

@@ -7,6 +7,7 @@ it has in an empty picture, which is the one approximation. The exact encoder do
 an empty tile shares a window with a live one, it joins in, from where it stands in the empty picture.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,9 @@ import torch
 import torch.nn.functional as F
 
 from zerops_label.models.attention import attend_by_heads
-from zerops_label.models.imagenet import MEAN, STD
+from zerops_label.models.imagenet import normalised
+from zerops_label.models.int8 import sample_picture
+from zerops_label.models.layers import Layer, Linear, Weights
 from zerops_label.models.sam.cells import CELL, CellFeatures, Cells, round_up, z_order
 
 TILE = 32
@@ -34,25 +37,65 @@ class _Windows:
     most_live: int
 
 
+@dataclass(frozen=True)
+class _Block:
+    window: int  # tokens a side; 0 for the whole picture
+    heads: int
+    width: int
+    pools: bool  # the first of a stage, which takes each 2 x 2 tokens to one of twice the width
+    ends_stage: bool
+    inputs: Layer  # to queries, keys and values, and where it pools, to the wider token
+    outside: torch.Tensor  # the keys and values of a place past the picture's edge, which holds zeros
+    output: Layer
+    mlp: Layer
+
+
+def _read_blocks(backbone: Weights, config: dict[str, Any]) -> Iterator[_Block]:
+    eps, depths = config["layer_norm_eps"], config["blocks_per_stage"]
+    places = [(stage, place) for stage, depth in enumerate(depths) for place in range(depth)]
+    for number, (stage, place) in enumerate(places):
+        block, pools = backbone / "blocks" / number, stage > 0 and place == 0
+        if stage - pools == 0:  # so narrow that integers gain no time, and cost the most accuracy
+            block = block.unrounded()
+        bias, is_global = block["attn.qkv.bias"], number in config["global_attention_blocks"]
+        yield _Block(
+            window=0 if is_global else config["window_size_per_stage"][stage - pools],
+            heads=config["num_attention_heads_per_stage"][stage],
+            width=len(bias) // 3,
+            pools=pools,
+            ends_stage=place == depths[stage] - 1,
+            inputs=block.quick("attn.qkv", *["proj"] * pools, after=block.norm("layer_norm1", eps)),
+            outside=bias[len(bias) // 3 :],
+            output=block.quick("attn.proj"),
+            mlp=block.mlp("mlp.proj_in", "mlp.proj_out", after=block.norm("layer_norm2", eps)),
+        )
+
+
 class TileEncoder:
-    def __init__(self, sam: Any, size: int, exact: bool) -> None:
-        self._sam, self._exact = sam, exact
-        self._backbone = sam.vision_encoder.backbone
-        self._side = side = size // TILE
-        weight = self._backbone.pos_embed
-        self._mean, self._std = torch.tensor([MEAN, STD], device=weight.device)[..., None, None]
-        # Base-plus has the one fine table of positions, and loses most parts if that is shrunk to fit.
-        cropped = not exact and weight.shape[-1] > _COARSE_TABLE
-        extent = max(size, _TRAINED_SIZE) if cropped else size
-        positions = self._backbone._get_pos_embed((extent // 4, extent // 4))[:, : size // 4, : size // 4]
-        self._positions = z_order(positions.reshape(side, 8, side, 8, -1).transpose(1, 2).flatten(0, 1))
+    def __init__(self, sam: Weights, size: int, exact: bool) -> None:
+        backbone = sam / "vision_encoder.backbone"
+        self._exact, self._side = exact, size // TILE
+        self._patches, self._positions = (
+            backbone.linear("patch_embed.projection"),
+            _positions(backbone, size, exact),
+        )
+        config = sam.files.config["vision_config"]["backbone_config"]
+        self._blocks = list(_read_blocks(backbone, config))
+        coarsest, coarse, middle, fine = (sam.linear(f"vision_encoder.neck.convs.{n}") for n in range(4))
+        self._laterals = (
+            fine.then(sam.linear("mask_decoder.conv_s0")),
+            middle.then(sam.linear("mask_decoder.conv_s1")),
+            Linear(coarse.weight, coarse.bias + sam["no_memory_embedding"].flatten()),
+            coarsest,
+        )
         self._blank_keys: dict[int, torch.Tensor] = {}
         self._blank_tokens: dict[int, torch.Tensor] = {}
-        blank = torch.ones(1, 3, size, size, device=weight.device)
-        everywhere = torch.ones(1, side, side, dtype=torch.bool, device=weight.device)
+        if sam.hardware.int8:
+            self._run_whole(sample_picture(size))
+            self._blank_keys.clear()
         # After the first global block, the exact encoder has no empty tiles left.
-        depth = min(self._backbone.config.global_attention_blocks) + 1 if exact else None
-        self._stages(self._embed(blank, everywhere), everywhere, depth)
+        depth = min(config["global_attention_blocks"]) + 1 if exact else None
+        self._run_whole(torch.ones(1, 3, size, size, device=sam.hardware.device), depth)
 
     def encode(self, images: torch.Tensor, cells: Cells) -> CellFeatures:
         live = F.max_pool2d(cells.near.float(), TILE // CELL) > 0
@@ -62,28 +105,27 @@ class TileEncoder:
         live = _with_spare_tiles(live)
         fine, middle, coarse, coarsest = self._stages(self._embed(images, live), live)
 
-        laterals, decoder = self._sam.vision_encoder.neck.convs[::-1], self._sam.mask_decoder
-        joined = _pointwise(coarse, laterals[2]) + _pointwise(coarsest, laterals[3])
+        laterals = self._laterals
         drawn = _rows_of(cells, live)[:, : cells.drawn]
         read = _rows_of(cells, torch.ones_like(live)) if self._exact else drawn
         return CellFeatures(
-            (joined + self._sam.no_memory_embedding).flatten(0, 1)[read],
-            _pointwise(middle.reshape(-1, 4, middle.shape[2])[drawn], laterals[1], decoder.conv_s1),
-            _pointwise(fine.reshape(-1, 16, fine.shape[2])[drawn], laterals[0], decoder.conv_s0),
+            (laterals[2](coarse) + laterals[3](coarsest)).flatten(0, 1)[read],
+            laterals[1](middle.view(-1, 4, middle.shape[2]))[drawn],
+            laterals[0](fine.view(-1, 16, fine.shape[2]))[drawn],
         )
+
+    def _run_whole(self, image: torch.Tensor, depth: int | None = None) -> None:
+        everywhere = torch.ones(1, self._side, self._side, dtype=torch.bool, device=image.device)
+        self._stages(self._embed(image, everywhere), everywhere, depth)
 
     def _embed(self, images: torch.Tensor, live: torch.Tensor) -> torch.Tensor:
         """The tokens [T, 64, C] of the tiles in live [B, side, side], in its order."""
         view, row, column = live.nonzero(as_tuple=True)
-        convolution = self._backbone.patch_embed.projection
-        pixels = F.pad(
-            ((images - self._mean) / self._std).to(convolution.weight.dtype), (_OVERLAP, 0, _OVERLAP, 0)
-        )
+        pixels = F.pad(normalised(images).to(self._positions.dtype), (_OVERLAP, 0, _OVERLAP, 0))
         tiles = pixels.unfold(2, TILE + _OVERLAP, TILE).unfold(3, TILE + _OVERLAP, TILE)[view, :, row, column]
         # The 7 x 7 convolution as a product, which needs no plan for each new count of tiles.
         patches = tiles.unfold(2, 7, 4).unfold(3, 7, 4).movedim(1, 3).flatten(3)
-        tokens = F.linear(patches, convolution.weight.flatten(1), convolution.bias)
-        return z_order(tokens) + self._positions[row * self._side + column]
+        return z_order(self._patches(patches)).add_(self._positions[row * self._side + column])
 
     def _stages(
         self, tokens: torch.Tensor, live: torch.Tensor, depth: int | None = None
@@ -92,16 +134,16 @@ class TileEncoder:
         layouts: dict[int, _Windows] = {}
         stages = []
         reach = 1
-        for number, block in enumerate(self._backbone.blocks[:depth]):
+        for number, block in enumerate(self._blocks[:depth]):
             tile_side = int(tokens.shape[1] ** 0.5)
-            span = block.window_size // tile_side if block.window_size else self._side
+            span = block.window // tile_side if block.window else self._side
             if self._exact and reach < (wanted := min(span, self._side)):
                 tokens, live = self._widen(number, tokens, live, wanted)
                 reach, layouts = wanted, {}
             if span > 1 and span not in layouts:
                 layouts[span] = self._lay_out(live, span)
             tokens = self._block(number, tokens, layouts.get(span), len(live))
-            if number in self._backbone.stage_ends:
+            if block.ends_stage:
                 stages.append(tokens)
         return stages
 
@@ -118,14 +160,11 @@ class TileEncoder:
         return widened, wider
 
     def _block(self, number: int, tokens: torch.Tensor, windows: _Windows | None, views: int) -> torch.Tensor:
-        block = self._backbone.blocks[number]
-        normed = block.layer_norm1(tokens)
-        if block.dim != block.dim_out:
-            tokens = block.proj(normed)
-        queries, keys = block.attn.qkv(normed).split([block.dim_out, 2 * block.dim_out], dim=-1)
-        if block.query_stride:
-            tokens, queries = _pool(tokens), _pool(queries)
-        heads = block.attn.num_attention_heads
+        block = self._blocks[number]
+        queries, keys, wider = block.inputs(tokens).tensor_split([block.width, 3 * block.width], dim=-1)
+        if block.pools:
+            tokens, queries = _pool(wider), _pool(queries)
+        heads = block.heads
         if windows is None:
             mixed = _attend(queries, keys, heads)
         else:
@@ -134,11 +173,11 @@ class TileEncoder:
             all_keys = self._with_blank_keys(number, keys, windows, views)
             by_window = (views * windows.count, -1)
             mixed = _attend(
-                padded.view(*by_window, block.dim_out), all_keys.view(*by_window, keys.shape[-1]), heads
+                padded.view(*by_window, block.width), all_keys.view(*by_window, keys.shape[-1]), heads
             )
             mixed = mixed.reshape(padded.shape)[windows.query_slot]
-        tokens = block.attn.proj(mixed).add_(tokens)
-        return block.mlp(block.layer_norm2(tokens)).add_(tokens)
+        tokens = block.output(mixed).add_(tokens)
+        return block.mlp(tokens).add_(tokens)
 
     def _with_blank_keys(
         self, number: int, keys: torch.Tensor, windows: _Windows, views: int
@@ -146,9 +185,9 @@ class TileEncoder:
         if number in self._blank_keys:
             all_keys = self._blank_keys[number].repeat(views, 1, 1)
         else:
-            # Windows past the picture's edge hold zeros, which project to the bias.
-            bias = self._backbone.blocks[number].attn.qkv.bias[-keys.shape[-1] :]
-            all_keys = bias.repeat(views * windows.count * windows.tiles, keys.shape[1], 1)
+            all_keys = self._blocks[number].outside.repeat(
+                views * windows.count * windows.tiles, keys.shape[1], 1
+            )
             if not self._exact:
                 self._blank_keys[number] = all_keys  # the first picture is the blank one
         all_keys[windows.key_slot] = keys
@@ -165,6 +204,16 @@ class TileEncoder:
         place = row % span * span + column % span
         query_slot = window * most_live + rank[window, place] - 1
         return _Windows(across * across, window * span * span + place, query_slot, span * span, most_live)
+
+
+def _positions(backbone: Weights, size: int, exact: bool) -> torch.Tensor:
+    """[tiles, 64, C], in Z-order."""
+    table, side = backbone["pos_embed"], size // TILE
+    # Base-plus has the one fine table of positions, and loses most parts if that is shrunk to fit.
+    extent = max(size, _TRAINED_SIZE) if not exact and table.shape[-1] > _COARSE_TABLE else size
+    grid = F.interpolate(table, extent // 4, mode="bicubic")[0, :, : size // 4, : size // 4].movedim(0, 2)
+    tiles = grid.reshape(side, 8, side, 8, -1).transpose(1, 2).flatten(0, 1)
+    return z_order(tiles + backbone["pos_embed_window"].movedim(1, 3))
 
 
 def _with_spare_tiles(tiles: torch.Tensor) -> torch.Tensor:
@@ -190,14 +239,3 @@ def _pool(tokens: torch.Tensor) -> torch.Tensor:
 def _attend(queries: torch.Tensor, keys_and_values: torch.Tensor, heads: int) -> torch.Tensor:
     keys, values = keys_and_values.chunk(2, dim=-1)
     return attend_by_heads(queries, keys, values, heads)
-
-
-def _pointwise(tokens: torch.Tensor, first: Any, second: Any = None) -> torch.Tensor:
-    """One or two 1 x 1 convolutions, as a single matrix product."""
-    weight, bias = first.weight.flatten(1), first.bias
-    if second is not None:
-        weight, bias = (
-            second.weight.flatten(1) @ weight,
-            F.linear(bias, second.weight.flatten(1), second.bias),
-        )
-    return F.linear(tokens, weight, bias)

@@ -12,10 +12,12 @@ Letters: B views, P prompts a view, T cells, Q tokens of a prompt, H heads of D 
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import torch
 import torch.nn.functional as F
+
+from zerops_label.models.layers import Linear, Norm
 
 
 @dataclass(frozen=True)
@@ -28,14 +30,14 @@ class SharedImage:
         outputs = tuple(F.linear(output, weight) for output in self.outputs)
         return SharedImage(F.linear(self.cells, weight), outputs, F.linear(self.bias, weight) + bias)
 
-    def written(self, output: Any, heads: int) -> "SharedImage":
+    def written(self, output: Linear, heads: int) -> "SharedImage":
         """With room for one more write, through the linear layer `output`, and centred for the norm."""
         # Each head's weights sum to one, which lets the biases ride along as a last channel of the values.
         biases = ((self.bias + output.bias) / heads).expand(heads, 1, -1)
         outputs = (*self.outputs, torch.cat([output.weight.T.unflatten(0, (heads, -1)), biases], dim=1))
         return SharedImage(_centre(self.cells), tuple(map(_centre, outputs)), torch.zeros_like(self.bias))
 
-    def normed(self, norm: Any) -> "SharedImage":
+    def normed(self, norm: Norm) -> "SharedImage":
         outputs = tuple(output * norm.weight for output in self.outputs)
         return SharedImage(self.cells * norm.weight, outputs, norm.bias)
 
@@ -49,7 +51,7 @@ class Projection:
     bias: torch.Tensor | None  # [B, H, D, T] with places, else [H, D, 1]; None where `cells` holds it
 
     @classmethod
-    def of(cls, image: SharedImage, linear: Any, heads: int, places: torch.Tensor | None = None) -> Self:
+    def of(cls, image: SharedImage, linear: Linear, heads: int, places: torch.Tensor | None = None) -> Self:
         placed = replace(image, bias=image.bias[None] if places is None else image.bias + places)
         projected = placed.project(linear.weight, linear.bias)
         if not image.outputs:

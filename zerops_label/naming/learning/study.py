@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from zerops_label.cuts import commonest
 from zerops_label.labels import Segmentation
 from zerops_label.naming.learning.example import Example, KnownShape
 from zerops_label.naming.learning.traits import Traits
@@ -50,9 +51,8 @@ def _by_superpoint(known: KnownShape, segmentation: Segmentation) -> tuple[np.nd
     if isinstance(known.shape, Segmentation):
         return known.semantic, known.instance
     source = segmentation.source_index
-    rows = np.column_stack([segmentation.superpoint, known.semantic[source], known.instance[source]])
-    rows, times = np.unique(rows, axis=0, return_counts=True)
-    rows = rows[times.argsort(kind="stable")]
-    labels = np.empty((len(segmentation.seen), 2), int)
-    labels[rows[:, 0]] = rows[:, 1:]  # the commonest are written last
-    return labels[:, 0], labels[:, 1]
+    name, instance = known.semantic[source].astype(int), known.instance[source].astype(int)
+    pair = (name + 1) * (instance.max() + 2) + instance + 1
+    _, first, pair = np.unique(pair, return_index=True, return_inverse=True)
+    chosen = first[commonest(segmentation.superpoint, pair, np.ones(len(pair)))]
+    return name[chosen], instance[chosen]
