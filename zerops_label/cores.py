@@ -1,5 +1,6 @@
 """How many cores this process may use, and work shared among them."""
 
+import gc
 import os
 import threading
 from collections import deque
@@ -26,6 +27,11 @@ def calm_idle_threads() -> None:
     makes a shape ten times slower.
     """
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+
+
+def collect_garbage_seldom() -> None:
+    """For a process of our own. At the usual pace, a quarter of the time of importing goes to that."""
+    gc.set_threshold(20_000)
 
 
 class _OneBlasThread:

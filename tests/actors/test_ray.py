@@ -100,10 +100,10 @@ def test_the_threads_of_a_worker_do_not_spin_for_long():
     assert set(re.findall(rb"GOMP_SPINCOUNT = '(\d+)'", process.stderr)) == {b"1000"}
 
 
-@pytest.mark.parametrize("device", ["cuda:99", "cuda"])
-def test_a_bad_device_stops_the_run_and_fails_no_shape(start, tmp_path, device):
+@pytest.mark.parametrize(("device", "shapes"), [("cuda:99", 2), ("cuda", 2), ("cuda", 1)])
+def test_a_bad_device_stops_the_run_and_fails_no_shape(start, tmp_path, device, shapes):
     (tmp_path / "torch.py").write_text("raise ImportError('the working folder is not for imports')")
-    driver = start("--device", device, "--limit", "1", CUDA_VISIBLE_DEVICES="")
+    driver = start("--device", device, "--limit", shapes, CUDA_VISIBLE_DEVICES="")
     assert f"no device {device!r}" in finish(driver, 2)
     assert RunFolder.open(tmp_path / "run").failures() == []
 
@@ -113,4 +113,4 @@ def test_a_run_keeps_to_loopback(start, tmp_path):
     too_long_for_sockets.mkdir()
     environment = {"RAY_ADDRESS": "127.0.0.1:9", "TMPDIR": str(too_long_for_sockets)}
     with kept_to_loopback(tmp_path) as under:
-        finish(start("--limit", "1", under=under, **environment))
+        finish(start("--shards", "1", under=under, **environment))

@@ -43,6 +43,14 @@ def test_with_nothing_missing_nothing_heavy_starts(run):
     assert f"Next: zerops-label report '{run}'" in process.stdout
 
 
+def test_one_shape_starts_no_ray_and_gets_the_labels_of_an_actor(run, tmp_path):
+    entry = RunFolder.open(run).done()[0]
+    options = "--out", tmp_path / "one", "--category", entry.category, "--parts", ",".join(entry.part_names)
+    process = call("run", entry.file, *options)
+    assert "torch" in process.imported and not {"ray", "transformers"} & process.imported
+    assert [*instances(tmp_path / "one").values()] == [instances(run)[entry.id]]
+
+
 def test_help_version_and_status_are_light(run):
     outputs = [
         call(*words) for words in (["--help"], ["--version"], ["status", run], ["status", run, "--json"])

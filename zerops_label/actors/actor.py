@@ -7,6 +7,7 @@ import os
 import pickle
 from typing import TYPE_CHECKING
 
+from zerops_label.cores import collect_garbage_seldom
 from zerops_label.errors import UnreadableError, UsageError, describe_error
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ class LabelActor:
     def start(self, threads: int, environment: dict[str, str], orders: bytes) -> str | UsageError:
         """Returns the kind of its device. `orders` stay packed until the thread counts are set."""
         take_on(threads, environment)
+        collect_garbage_seldom()
         from zerops_label.runs.worker import Worker
 
         job, needs = pickle.loads(orders)

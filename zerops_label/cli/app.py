@@ -1,5 +1,6 @@
 """The commands put together, and the exit status."""
 
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -8,6 +9,7 @@ import typer
 
 from zerops_label.cli import exporting, labelling, reading, reviewing, status, training
 from zerops_label.cli.printing import warn
+from zerops_label.cores import collect_garbage_seldom
 from zerops_label.errors import UsageError
 
 app = typer.Typer(
@@ -50,6 +52,7 @@ def _options(
 
 
 def main() -> None:
+    collect_garbage_seldom()
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:  # nohup ignores SIGHUP, and that stands
             signal.signal(number, signal.default_int_handler)  # stop as tidily as on Ctrl-C
@@ -58,3 +61,5 @@ def main() -> None:
     except (UsageError, OSError) as error:
         warn(f"Error: {error}", style="red")
         sys.exit(2)
+    finally:
+        gc.freeze()  # or leaving would search all of PyTorch's objects for garbage, several times

@@ -56,7 +56,8 @@ def carry_out(
     ) -> Generator[Outcome, None, None]:
         warn(f"{verb} {counted(len(works), thing)}.", style=None)
         job, failed = replace(job, device=device, make_pipeline=make_pipeline), 0
-        in_process = is_light and len(works) <= _FEW and not actors.address
+        # Actors keep a crash or a hang from stopping the other shapes, and one shape has no others.
+        in_process = len(works) <= (_FEW if is_light else 1) and not (actors.address or actors.timeout)
         outcomes = run_in_process(job, works) if in_process else run_on_actors(job, works, actors, warn)
         with closing(outcomes), showing_progress() as show:
             for finished, outcome in enumerate(outcomes, 1):
