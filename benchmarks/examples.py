@@ -1,6 +1,6 @@
 """How much a few examples improve the labels of their category's other objects.
 
-python benchmarks/examples.py DATA [--examples 1 2 4] [--categories NAME...] [--turn]
+python -m benchmarks.examples DATA [--examples 1 2 4] [--categories NAME...] [--turn]
 """
 
 import argparse

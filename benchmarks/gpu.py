@@ -1,6 +1,6 @@
 """Times labelling on a GPU, and checks it against the CPU.
 
-python benchmarks/gpu.py [SHAPES] [--seeded] [--paper]
+python -m benchmarks.gpu [SHAPES] [--seeded] [--paper]
 """
 
 import argparse
@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from seeded_models import seeded_paper_settings, seeded_settings
 from torchvision.ops import box_iou
 
+from benchmarks.seeded_models import seeded_paper_settings, seeded_settings
 from zerops_label import Labeller, Settings, preset_settings
 from zerops_label.editing.editor import Editor
 from zerops_label.editing.edits import Click, Outline
@@ -46,7 +46,7 @@ def agreement(first: np.ndarray, second: np.ndarray) -> float:
 
 def in_float32(settings: Settings, device: str) -> Labeller:
     labeller = Labeller(settings, device=device)
-    labeller.hardware = replace(labeller.hardware, dtype=torch.float32)
+    labeller.hardware = replace(labeller.hardware, dtype=torch.float32, int8=False)
     return labeller
 
 

@@ -1,6 +1,6 @@
 """`--preset paper` against the same steps through transformers' stock SAM, a prompt at a time.
 
-python benchmarks/paper.py SHAPE... [--sam MODEL]
+python -m benchmarks.paper SHAPE... [--sam MODEL]
 """
 
 import argparse
@@ -9,10 +9,10 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
-from gpu import agreement
 from transformers import AutoProcessor, Sam2Model, SamModel
 from transformers.utils import logging
 
+from benchmarks.gpu import agreement
 from zerops_label import preset_settings
 from zerops_label.models.masks import MaskLogits
 from zerops_label.models.weights import fetch_model

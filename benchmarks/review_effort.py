@@ -1,6 +1,6 @@
 """How many edits a shape needs: a simulated reviewer corrects a run, and mIoU is plotted against edits.
 
-python benchmarks/review_effort.py RUN [--plot FILE]
+python -m benchmarks.review_effort RUN [--plot FILE]
 
 RUN is an unreviewed run of clouds that have a label.npz beside them. It is copied, not changed.
 """
@@ -13,8 +13,8 @@ from typing import get_args
 
 import numpy as np
 from matplotlib.figure import Figure
-from simulated_reviewer import Manner, Reviewer
 
+from benchmarks.simulated_reviewer import Manner, Reviewer
 from zerops_label.editing.editor import Editor
 from zerops_label.evaluation import evaluate_run
 from zerops_label.evaluation.metrics import Scorer

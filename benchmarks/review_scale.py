@@ -1,6 +1,6 @@
 """Pushes and pulls many tasks through a real Label Studio, whose data is kept in a temporary folder.
 
-python benchmarks/review_scale.py RUN [--tasks 2000]
+python -m benchmarks.review_scale RUN [--tasks 2000]
 """
 
 import argparse
@@ -9,8 +9,9 @@ import tempfile
 from pathlib import Path
 
 import httpx
-from export import repeat_run, time_command
 
+from benchmarks.measured import measure
+from benchmarks.repeated_run import repeat_run
 from zerops_label.review.project import Server, open_project
 from zerops_label.review.server.local import LocalServer, local_server
 from zerops_label.runs import RunFolder
@@ -42,10 +43,10 @@ def main() -> None:
                 for step in ("push", "push again", "pull", "pull again"):
                     if step == "pull":
                         submit_all(local, run)
-                    usage = time_command("review", step.split()[0], run)
+                    usage = measure("zerops_label", "review", step.split()[0], run)
                     print(
                         f"{count:6,} tasks, {step:10} {usage.seconds:6.1f} s, "
-                        f"{usage.seconds / count * 1000:4.0f} ms a task, {usage.peak_memory / 1e6:4.0f} MB",
+                        f"{usage.seconds / count * 1000:4.0f} ms a task, {usage.peak / 1e6:4.0f} MB",
                         flush=True,
                     )
                 folder = RunFolder.open(run)

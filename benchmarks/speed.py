@@ -1,6 +1,6 @@
 """The whole `run` command against stock SAM 2.1, on this machine's CPU.
 
-python benchmarks/speed.py SHAPES --parts-file FILE [--out RUN]
+python -m benchmarks.speed SHAPES --parts-file FILE [--out RUN]
 """
 
 import argparse

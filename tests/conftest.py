@@ -1,4 +1,3 @@
-import os
 import secrets
 import shutil
 from contextlib import closing
@@ -8,21 +7,13 @@ import pytest
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
+from benchmarks.servers.chromium import find_chromium, launch_chromium
 from benchmarks.servers.s3_server import BUCKET, find_weed, s3_server
 from tests.commands import call
 from tests.drivers import Drivers
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
-
-QUIET_FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 
 
 @pytest.fixture(scope="session")
@@ -70,11 +61,7 @@ def s3_folder(s3):
 
 @pytest.fixture(scope="module")
 def browser():
-    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    executable = os.environ.get("CHROMIUM") or next(found, None)
-    if not executable:
+    if not find_chromium():
         pytest.skip("no Chromium on PATH; set CHROMIUM to its executable")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=executable, args=QUIET_FLAGS)
+    with sync_playwright() as playwright, launch_chromium(playwright) as browser:
         yield browser
-        browser.close()
