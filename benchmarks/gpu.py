@@ -131,7 +131,7 @@ def paper_outputs(labeller: Labeller, shape: Shape) -> tuple:
     _, surface, views = labeller._latest
     view = PointView(labeller._sam, labeller.settings.segment.sam_size, views[:1], surface)
     masks = view.logits(view.prompt(np.arange(32).reshape(8, 4) * 100)) > 0
-    boxes = labeller._namer._detector.detect(views.images[:1], PARTS, CATEGORY, 0)[0].boxes
+    boxes = labeller._namer._detector.detect(views.images[:1], PARTS, 0)[0].boxes
     return views.point.cpu(), masks.cpu(), boxes.cpu(), part
 
 

@@ -1,4 +1,4 @@
-"""Runs a program, and measures it from outside."""
+"""Measures a program from outside, or a call."""
 
 import subprocess
 import sys
@@ -38,10 +38,10 @@ def measure(
     ):
         while process.poll() is None:
             with suppress(psutil.Error, OSError, IndexError):
-                cpu, own_peak = sum(process.cpu_times()[:2]), _high_water_mark(process)
+                cpu, own_peak = sum(process.cpu_times()[:2]), high_water_mark(process)
                 if (looks := looks + 1) % _LOOKS_A_ROUND == 0:
                     watch(process)
-                    peak = max([peak, *map(_high_water_mark, process.children(recursive=True))])
+                    peak = max([peak, *map(high_water_mark, process.children(recursive=True))])
             time.sleep(_LOOK)
         log.seek(0)
         output = log.read()
@@ -50,5 +50,11 @@ def measure(
     return Measured(time.monotonic() - start, cpu, own_peak, max(peak, own_peak), output)
 
 
-def _high_water_mark(process: psutil.Process) -> int:
+def seconds_of(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def high_water_mark(process: psutil.Process) -> int:
     return int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024

@@ -18,7 +18,7 @@ def repeat_run(run: RunFolder, count: int, folder: Path) -> None:
         old, new = (Keys.of(each, run.manifest).shape for each in (entry, copy))
         stored = run.stored(entry)
         for name in (str(stored.segmentation), str(stored.naming)):
-            link = folder / name.replace(old, new)
+            link = folder / name.replace(f"{old[-2:]}/{old}", f"{new[-2:]}/{new}")
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(run.storage.root / name)
     write_manifest(DiskStorage(folder), replace(run.manifest, shapes=tuple(copies)))

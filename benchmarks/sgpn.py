@@ -12,7 +12,6 @@ import json
 import multiprocessing
 import tempfile
 import time
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import cycle, islice
@@ -22,7 +21,7 @@ from unittest.mock import patch
 import numpy as np
 import psutil
 
-from benchmarks.measured import high_water_mark, measure
+from benchmarks.measured import high_water_mark, measure, seconds_of
 from tests.sgpn.dense import dense_group_merging, dense_losses
 from zerops_label import Labeller
 from zerops_label.examples.chairs import PART_NAMES, random_chair
@@ -39,12 +38,6 @@ from zerops_label.sgpn.training.shapes import LabelledCloud
 
 RUN_SIZES = (24, 1000)
 GROUPED_SHAPES, GROUPED_POINTS = 8, 10_000
-
-
-def seconds_of(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def labelling(model: Path, sources: list[ShapeSource]) -> None:

@@ -4,7 +4,7 @@ import gc
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import TypeVar
@@ -61,13 +61,20 @@ def in_threads(
 ) -> Generator[Future[Result], None, None]:
     """In order. Only a few run ahead of the reader, so that memory does not grow with the items."""
     threads = min(allowed_cores(), _MOST_THREADS)
-    ahead: deque[Future[Result]] = deque()
     with one_blas_thread, ThreadPoolExecutor(threads) as pool:  # idle BLAS threads spin
         try:
-            for item in items:
-                ahead.append(pool.submit(work, item))
-                if len(ahead) > threads:
-                    yield ahead.popleft()
-            yield from ahead
+            yield from running_ahead(pool, work, items, threads + 1)
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def running_ahead(
+    pool: ThreadPoolExecutor, work: Callable[[Item], Result], items: Iterable[Item], most: int
+) -> Iterator[Future[Result]]:
+    ahead: deque[Future[Result]] = deque()
+    for item in items:
+        ahead.append(pool.submit(work, item))
+        if len(ahead) == most:
+            yield ahead.popleft()
+    while ahead:
+        yield ahead.popleft()

@@ -33,3 +33,8 @@ def overlaps(these: np.ndarray, those: np.ndarray, area: np.ndarray) -> np.ndarr
     """Sets [A, S] and [B, S] -> [A, B] IoU."""
     common = (these * area) @ those.T
     return common / ((these @ area)[:, None] + those @ area - common)
+
+
+def weighted_iou(masks: np.ndarray, members: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Sets of superpoints [..., S] bool, each against `members` [S]."""
+    return (masks & members) @ weight / ((masks | members) @ weight + 1e-9)

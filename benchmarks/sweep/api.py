@@ -6,20 +6,14 @@ python -m benchmarks.sweep.api calls FILE --names NAME... --run RUN --export EXP
 
 import argparse
 import json
-import time
 from collections.abc import Callable
 from functools import partial
 
+from benchmarks.measured import seconds_of
 from benchmarks.sweep.rings import CATEGORY, Size
 from zerops_label import Labeller, PartDataset
 from zerops_label.runs import RunFolder
 from zerops_label.shapes.readers import read_shape
-
-
-def seconds(call: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
 
 
 def main() -> None:
@@ -45,7 +39,7 @@ def main() -> None:
             "RunFolder.load, all": lambda: [len(run.load(entry).semantic_seg) for entry in run.done()],
             "PartDataset, all": lambda: [len(item) for item in PartDataset(given.export)],
         }
-    print(json.dumps({name: seconds(call) for name, call in calls.items()}))
+    print(json.dumps({name: seconds_of(call) for name, call in calls.items()}))
 
 
 if __name__ == "__main__":

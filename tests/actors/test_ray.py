@@ -13,6 +13,7 @@ import numpy as np
 import psutil
 import pytest
 
+from tests.commands import call
 from tests.drivers import finish, kept_to_loopback, result_files, wait_for
 from zerops_label.models.weights import fetch_model
 from zerops_label.runs import RunFolder
@@ -100,12 +101,23 @@ def test_the_threads_of_a_worker_do_not_spin_for_long():
     assert set(re.findall(rb"GOMP_SPINCOUNT = '(\d+)'", process.stderr)) == {b"1000"}
 
 
-@pytest.mark.parametrize(("device", "shapes"), [("cuda:99", 2), ("cuda", 2), ("cuda", 1)])
-def test_a_bad_device_stops_the_run_and_fails_no_shape(start, tmp_path, device, shapes):
+@pytest.mark.parametrize("device", ["cuda:99", "cuda"])
+def test_a_bad_device_stops_the_run_and_fails_no_shape(start, tmp_path, device):
     (tmp_path / "torch.py").write_text("raise ImportError('the working folder is not for imports')")
-    driver = start("--device", device, "--limit", shapes, CUDA_VISIBLE_DEVICES="")
+    driver = start("--device", device, "--limit", "1", CUDA_VISIBLE_DEVICES="")
     assert f"no device {device!r}" in finish(driver, 2)
     assert RunFolder.open(tmp_path / "run").failures() == []
+
+
+def test_a_run_of_one_shape_needs_ray_only_for_a_timeout_or_after_a_failure(tmp_path):
+    (file := tmp_path / "empty.ply").touch()
+    for out, options, has_ray in [
+        ("a", [], False),
+        ("a", ["--retry-failed"], True),
+        ("b", ["--timeout", 9], True),
+    ]:
+        process = call("run", file, "--out", tmp_path / out, *options, code=1)
+        assert "is empty" in process.stdout and ("ray" in process.imported) == has_ray
 
 
 def test_a_run_keeps_to_loopback(start, tmp_path):
@@ -113,4 +125,4 @@ def test_a_run_keeps_to_loopback(start, tmp_path):
     too_long_for_sockets.mkdir()
     environment = {"RAY_ADDRESS": "127.0.0.1:9", "TMPDIR": str(too_long_for_sockets)}
     with kept_to_loopback(tmp_path) as under:
-        finish(start("--shards", "1", under=under, **environment))
+        finish(start("--limit", "1", under=under, **environment))

@@ -24,7 +24,7 @@ def test_actor_sizes(machine, most, expected):
 
 
 def test_larger_models_leave_room_for_fewer_actors(tmp_path):
-    for name, size in (("sam.pth", 2.6e8), ("glip.pth", 5e8)):
+    for name, size in (("sam.pth", 2.6e8), ("glip.pth", 5e8), ("siglip.pth", 4e9)):
         with (tmp_path / name).open("wb") as file:
             file.truncate(int(size))
     paper = preset_settings("paper").with_options(
@@ -33,6 +33,7 @@ def test_larger_models_leave_room_for_fewer_actors(tmp_path):
     needs = Needs(segments=True, names=True)
     assert needs.memory(Settings()).actor == 3e9
     assert Needs(segments=False, names=True).memory(paper).actor == 3.5e9
+    assert needs.memory(Settings().with_options(text_image=str(tmp_path / "siglip.pth"))).actor == 5.4e9
     assert needs.memory(paper).actor == pytest.approx(5.56e9)
     assert [needs.actors_per_gpu(paper, size * 1e9) for size in (4, 16, 80)] == [1, 2, 19]
 

@@ -77,13 +77,13 @@ def test_owlv2_boxes_are_the_stock_ones(tmp_path, clip_tokenizer, images):
     config = tf.Owlv2Config(text_config=SMALL, vision_config=vision, projection_dim=32)
     processor = tf.Owlv2Processor(tf.Owlv2ImageProcessor(size={"height": 128, "width": 128}), clip_tokenizer)
     _, least, results = stock_results(saved(config, processor, tmp_path), processor, images, NAMES)
-    ours = load_detector(str(tmp_path), FLOAT32).detect(images, NAMES, "chair", least)
+    ours = load_detector(str(tmp_path), FLOAT32).detect(images, NAMES, least)
     for found, wanted in zip(ours, results, strict=True):
         assert_same_boxes(found, wanted)
         assert found.name.tolist() == wanted["labels"].tolist()
 
     exact, rounded = (
-        load_detector(str(tmp_path), hardware).detect(images, NAMES, "chair", 0)[0]
+        load_detector(str(tmp_path), hardware).detect(images, NAMES, 0)[0]
         for hardware in (FLOAT32, choose_hardware("cpu"))
     )
     torch.testing.assert_close(rounded.boxes, exact.boxes, atol=0.02, rtol=0)
@@ -114,7 +114,7 @@ def test_grounding_dino_boxes_are_the_stock_ones(tmp_path, bert_tokenizer, image
     output.logits[..., : len(words)][..., is_mark] = -torch.inf
     least = output.logits[0].sigmoid().amax(dim=1).quantile(0.5).item()
     results = processor.post_process_grounded_object_detection(output, threshold=least)
-    for view, found in enumerate(detector.detect(images, NAMES, "chair", least)):
+    for view, found in enumerate(detector.detect(images, NAMES, least)):
         assert_same_boxes(found, results[view])
         logit, token = output.logits[view].max(dim=1)
         for name, best in zip(found.name, token[logit.sigmoid() > least], strict=True):
@@ -122,9 +122,7 @@ def test_grounding_dino_boxes_are_the_stock_ones(tmp_path, bert_tokenizer, image
 
     # The second caption starts at the long name.
     more = ["long arm rest of oak", "leg"]
-    [first], [second], [both] = (
-        detector.detect(images[:1], some, "", 0) for some in (NAMES, more, NAMES + more)
-    )
+    [first], [second], [both] = (detector.detect(images[:1], some, 0) for some in (NAMES, more, NAMES + more))
     assert both.name.tolist() == [*first.name.tolist(), *(second.name + len(NAMES)).tolist()]
 
 
@@ -144,7 +142,7 @@ def test_any_other_detector_runs_through_its_processor(tmp_path, clip_tokenizer,
     pictures = tf.DetrImageProcessor(size={"height": 128, "width": 128}, do_pad=False)
     processor = tf.OmDetTurboProcessor(pictures, clip_tokenizer)
     _, least, results = stock_results(saved(config, processor, tmp_path), processor, images, NAMES)
-    ours = load_detector(str(tmp_path), choose_hardware("cpu")).detect(images, NAMES, "chair", least)
+    ours = load_detector(str(tmp_path), choose_hardware("cpu")).detect(images, NAMES, least)
     for found, wanted in zip(ours, results, strict=True):
         assert_same_boxes(found, wanted)
         assert found.name.tolist() == wanted["labels"].tolist()

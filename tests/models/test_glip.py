@@ -114,7 +114,7 @@ def test_every_layer_gives_the_official_values(seeded):
 
 
 def test_the_final_boxes_are_the_official_ones(seeded):
-    [found] = seeded.detector.detect(seeded.image, seeded.names, "chair", 0)
+    [found] = seeded.detector.detect(seeded.image, seeded.names, 0)
     pixels, scores = seeded.differences(found)
     assert len(found.score) == len(pixels)
     assert pixels.max() < 0.01 and scores.max() < 5e-5
@@ -136,10 +136,10 @@ def test_a_picture_is_resized_as_the_official_code_does(tiny):
 
 def test_a_threshold_keeps_the_official_boxes_above_it_in_each_picture_of_a_batch(tiny):
     least = tiny.wanted["scores"][29:31].mean()
-    other, found = tiny.detector.detect(torch.cat([tiny.image.flip(3), tiny.image]), tiny.names, "", least)
+    other, found = tiny.detector.detect(torch.cat([tiny.image.flip(3), tiny.image]), tiny.names, least)
     assert len(found.score) == 30 and tiny.differences(found)[0][:30].max() < 0.01
     assert tiny.differences(other)[0].min() > 0.01
-    [none] = tiny.detector.detect(tiny.image, tiny.names, "", 1)
+    [none] = tiny.detector.detect(tiny.image, tiny.names, 1)
     assert none.boxes.shape == (0, 4) and none.name.dtype == torch.int64
 
 
@@ -148,9 +148,9 @@ def test_names_beyond_one_caption_are_found_and_each_caption_is_read_once(tiny, 
     monkeypatch.setattr(tiny.network, "read", lambda tokens: lengths.append(len(tokens)) or read(tokens))
     detector = Glip(tiny.network, tiny.tokenizer, FLOAT32, short_side=64)
     names = ["very " * 300, *tiny.names]
-    [found], _ = (detector.detect(image, names, "chair", 0) for image in (tiny.image, tiny.image.flip(3)))
+    [found], _ = (detector.detect(image, names, 0) for image in (tiny.image, tiny.image.flip(3)))
     assert lengths == [MOST_TOKENS, 19]
-    [alone] = detector.detect(tiny.image, tiny.names, "chair", 0)
+    [alone] = detector.detect(tiny.image, tiny.names, 0)
     assert len(alone.name) > 0 and torch.equal(found.name[found.name > 0], alone.name + 1)
     assert torch.equal(found.boxes[found.name > 0], alone.boxes)
 
@@ -168,7 +168,7 @@ def test_the_deformable_convolution_is_torchvisions(stride):
 def test_this_machines_precision_stays_near_the_official_boxes(tiny):
     hardware = choose_hardware()
     detector = Glip(build_network(tiny.weights, hardware, "tiny"), tiny.tokenizer, hardware, SHORT_SIDE)
-    [found] = detector.detect(tiny.image.to(hardware.device), tiny.names, "chair", 0)
+    [found] = detector.detect(tiny.image.to(hardware.device), tiny.names, 0)
     assert found.boxes.dtype == found.score.dtype == torch.float32
     pixels, scores = tiny.differences(Detections(found.boxes.cpu(), found.name.cpu(), found.score.cpu()))
     assert np.median(pixels) < 3 and np.median(scores) < 0.02

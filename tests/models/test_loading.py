@@ -2,9 +2,10 @@ import shutil
 
 import pytest
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
-from zerops_label import NamingSettings, SegmentSettings, UsageError
+from zerops_label import ExampleSettings, NamingSettings, SegmentSettings, UsageError
+from zerops_label.models.dinov2 import Dinov2
 from zerops_label.models.hardware import choose_hardware
 from zerops_label.models.sam import load_sam
 from zerops_label.models.weights import fetch_model
@@ -55,6 +56,15 @@ def test_a_config_without_its_sizes_is_named(folder):
         UsageError, match=r"my sam cannot be loaded as a SAM: its config\.json lacks 'vision_config'"
     ):
         load(folder)
+
+
+def test_a_missing_layer_is_not_taken_for_a_shallower_model(tmp_path):
+    folder = shutil.copytree(fetch_model(ExampleSettings().model).folder, tmp_path / "model")
+    weights = load_file(folder / "model.safetensors")
+    save_file({key: each for key, each in weights.items() if ".5." not in key}, folder / "fewer.safetensors")
+    (folder / "model.safetensors").unlink()
+    with pytest.raises(UsageError, match=r"its weights lack encoder\.layer\.5\."):
+        Dinov2(str(folder), choose_hardware("cpu"))
 
 
 def test_pickled_weights_are_not_loaded(folder):

@@ -44,7 +44,7 @@ def test_siglip_in_integers_has_nearly_the_features_of_floats(chair_views):
 
 def test_owlvit_boxes_are_the_stock_ones(chair_views):
     image, names = chair_views(768).images[:1], ["chair", "chair leg"]
-    [found] = load_detector(OWL, FLOAT32).detect(image, names, "chair", 0.02)
+    [found] = load_detector(OWL, FLOAT32).detect(image, names, 0.02)
 
     processor = OwlViTProcessor.from_pretrained(fetch_model(OWL).folder)
     stock = OwlViTForObjectDetection.from_pretrained(fetch_model(OWL).folder)

@@ -23,7 +23,7 @@ from zerops_label.actors.processes import ending_new_processes
 from zerops_label.actors.sizing import Machine
 from zerops_label.cores import allowed_cores
 from zerops_label.errors import UsageError
-from zerops_label.runs.notes import counted
+from zerops_label.wording import counted
 
 _OBJECT_STORE_BYTES = 80 * 2**20  # about the least that Ray accepts; results go to files
 _LONGEST_TEMP_FOLDER = 25  # Ray's sockets lie 78 bytes below it, and a socket's path has at most 103

@@ -16,7 +16,7 @@ from zerops_label.settings import Settings
 
 ACTOR_MEMORY = 3 * 10**9  # with the default models
 _TRAINED_MEMORY = 10**9
-_DEFAULT_SAM_BYTES = 0.2e9
+_DEFAULT_SAM_BYTES, _DEFAULT_SIGLIP_BYTES = 0.2e9, 1.6e9
 _PAPER_MEMORY = 2e9  # for 20 views, encoded whole
 _THREAD_MEMORY, _LARGE_THREAD_MEMORY = 0.15e9, 0.5e9
 _SAMPLED_INPUTS = 3
@@ -69,6 +69,8 @@ class Needs:
             memory += _PAPER_MEMORY * (settings.segment.method == "paper")
         if self.names and settings.naming.route == "detector":
             memory += min(weight_bytes(settings.naming.model), LARGEST_DETECTOR_BYTES)
+        elif self.names:
+            memory += max(0, weight_bytes(settings.naming.model) - _DEFAULT_SIGLIP_BYTES)
         return Memory(memory, _THREAD_MEMORY if settings.is_light else _LARGE_THREAD_MEMORY)
 
     def actors_per_gpu(self, settings: Settings, gpu_bytes: float) -> int:

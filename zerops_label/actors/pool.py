@@ -19,10 +19,10 @@ from zerops_label.actors.needs import Needs
 from zerops_label.errors import UnreadableError, UsageError
 from zerops_label.inputs import source_digest
 from zerops_label.runs.job import Job, Outcome, Work, entry_of, record_failure
-from zerops_label.runs.notes import listed
 from zerops_label.settings import Settings
 from zerops_label.storage import is_url
 from zerops_label.storage.s3 import S3Error
+from zerops_label.wording import listed
 
 _ROUND = 0.5  # seconds between looks at the nodes and the clocks
 _LATE, _LEAST_LATE = 4, 10  # times the usual, and seconds

@@ -10,10 +10,10 @@ from typing import Any
 from zerops_label.actors.actor import take_on
 from zerops_label.actors.cluster import Cluster, joined_ray, private_ray
 from zerops_label.errors import UsageError
-from zerops_label.runs.notes import counted
 from zerops_label.sgpn.training.events import Event
 from zerops_label.sgpn.training.plan import TrainingPlan
 from zerops_label.storage import S3Storage
+from zerops_label.wording import counted
 
 _RESTARTS = 3  # after a worker dies, each from the checkpoint
 _MOST_THREADS = 8

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from zerops_label.cli import exporting, labelling, reading, reviewing, status, training
+from zerops_label.cli import exporting, generating, labelling, reading, reviewing, status, training
 from zerops_label.cli.printing import warn
 from zerops_label.cores import collect_garbage_seldom
 from zerops_label.errors import UsageError
@@ -27,7 +27,7 @@ for command in (
     reading.report,
     exporting.export,
     training.train,
-    training.generate,
+    generating.generate,
 ):
     app.command()(command)
 app.command("eval")(reading.evaluate)

@@ -5,11 +5,12 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from zerops_label.cli.options import RunPath
 from zerops_label.cli.printing import say, say_failures, warn
 from zerops_label.cli.progress import showing_progress
-from zerops_label.cli.reading import RunPath
 from zerops_label.cli.stopping import stopping_promptly
 from zerops_label.exporters.options import DEFAULT_SPLIT, PARTNET_POINTS, ExportOptions
+from zerops_label.wording import counted
 
 
 @stopping_promptly()
@@ -47,7 +48,6 @@ def export(
     from zerops_label.exporters import export_run
     from zerops_label.inputs import parse_parts
     from zerops_label.runs import RunFolder
-    from zerops_label.runs.notes import counted
 
     folder = RunFolder.open(run)
     # A category's own name may hold a comma.

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 from typer import Argument, Option
 
+from zerops_label.cli.options import SCALE, Address, Device, RunPath
 from zerops_label.cli.printing import command_line, say
-from zerops_label.cli.reading import RunPath, report
+from zerops_label.cli.reading import report
 from zerops_label.cli.stopping import stopping_promptly
 from zerops_label.errors import UsageError
 from zerops_label.settings import DEFAULT_CATEGORY, DEFAULT_PRESET, PRESETS, Granularity, UpAxis
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
 _MODEL = "a hub name or a folder"
 _PAPER = "The paper's ablations"
-_SCALE = "Many shapes, many machines"
 
 Parts = Annotated[str | None, Option(metavar="A,B,C", help="Part names, for every category.")]
 PartsFile = Annotated[
@@ -51,12 +51,6 @@ Cnvp = Annotated[
     bool | None,
     Option("--cnvp/--no-cnvp", help="Penalise each name's lesser votes.", rich_help_panel=_PAPER),
 ]
-Device = Annotated[
-    str | None, Option(metavar="NAME", help="cpu, cuda or cuda:N.", show_default="every GPU, else cpu")
-]
-Address = Annotated[
-    str | None, Option(metavar="HOST:PORT", help="Join this Ray cluster, or `auto`.", rich_help_panel=_SCALE)
-]
 Timeout = Annotated[
     float | None,
     Option(
@@ -64,7 +58,7 @@ Timeout = Annotated[
         metavar="SECONDS",
         help="A shape that takes longer counts as hung.",
         show_default="600; with a detector or paper, 14400",
-        rich_help_panel=_SCALE,
+        rich_help_panel=SCALE,
     ),
 ]
 
@@ -117,12 +111,12 @@ def run(
             metavar="N",
             help="Share the work among at most N actors, or among N commands with --shard-index.",
             show_default="automatic",
-            rich_help_panel=_SCALE,
+            rich_help_panel=SCALE,
         ),
     ] = None,
     shard_index: Annotated[
         int | None,
-        Option(metavar="I", help="Do only shard I, from 0, as in a Slurm array.", rich_help_panel=_SCALE),
+        Option(metavar="I", help="Do only shard I, from 0, as in a Slurm array.", rich_help_panel=SCALE),
     ] = None,
     address: Address = None,
     timeout: Timeout = None,

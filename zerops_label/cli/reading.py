@@ -5,17 +5,15 @@ from typing import Annotated, Any
 
 from rich.table import Column, Table
 from rich.text import Text
-from typer import Argument, Option
+from typer import Option
 
 from zerops_label.cli import printing
+from zerops_label.cli.options import AsJson, RunPath
 from zerops_label.cli.printing import command_line, say, say_failures, say_json, warn
 from zerops_label.cli.progress import showing_progress
 from zerops_label.cli.stopping import stopping_promptly
 from zerops_label.storage import inside
-
-# Text, since a Path would lose a slash of s3://.
-RunPath = Annotated[str, Argument(metavar="RUN", help="The run folder: a path or s3://BUCKET/FOLDER.")]
-AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+from zerops_label.wording import counted
 
 
 @stopping_promptly()
@@ -50,7 +48,6 @@ def evaluate(
     from zerops_label.evaluation import evaluate_run
     from zerops_label.evaluation.scores import METRICS
     from zerops_label.runs import RunFolder
-    from zerops_label.runs.notes import counted
 
     with showing_progress() as show:
         scores = evaluate_run(RunFolder.open(run), truth, show, level=level)

@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from zerops_label.cli.labelling import Device
+from zerops_label.cli.options import Device, RunPath
 from zerops_label.cli.printing import command_line, say, say_failures, warn
 from zerops_label.cli.progress import showing_progress
-from zerops_label.cli.reading import RunPath
 from zerops_label.cli.stopping import stopping_promptly
 from zerops_label.cores import calm_idle_threads
 from zerops_label.errors import UsageError
+from zerops_label.review.server import DEFAULT_PORT
 from zerops_label.storage import on_disk
+from zerops_label.wording import counted, listed
 
 if TYPE_CHECKING:
     from zerops_label.review.project import Project
@@ -47,7 +48,7 @@ def start(
     limit: Limit = None,
     port: Annotated[
         int, Option(min=0, max=65535, metavar="N", help="Of the local server. If it is taken, any free one.")
-    ] = 8080,
+    ] = DEFAULT_PORT,
 ) -> None:
     """Start Label Studio on this machine, push the run's shapes, and serve until Ctrl-C."""
     if url:
@@ -110,7 +111,6 @@ def pull(
     from zerops_label.review.files import read_export
     from zerops_label.review.pull import Outcome, Pull
     from zerops_label.runs import RunFolder
-    from zerops_label.runs.notes import counted, listed
 
     _refuse_both(url, from_file)
     calm_idle_threads()

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from zerops_label.cli.options import AsJson, RunPath
 from zerops_label.cli.printing import command_line, duration, say, say_failures, say_json, say_stages
-from zerops_label.cli.reading import AsJson, RunPath
 from zerops_label.cli.stopping import stopping_promptly
 from zerops_label.storage import Place
+from zerops_label.wording import counted
 
 if TYPE_CHECKING:
     from zerops_label.runs import Failure
@@ -21,7 +22,6 @@ def status(run: RunPath, as_json: AsJson = False) -> None:
     from zerops_label.runs import RunFolder
     from zerops_label.runs.activity import read_pace
     from zerops_label.runs.causes import count_by_cause
-    from zerops_label.runs.notes import counted
 
     folder = RunFolder.open(run)
     state, pace = folder.status(), read_pace(folder.storage)

@@ -1,17 +1,16 @@
-"""The train command, and the shapes to try it on."""
+"""The train command."""
 
 import time
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from zerops_label.cli.labelling import Address
+from zerops_label.cli.options import Address
 from zerops_label.cli.printing import command_line, duration, say, warn
 from zerops_label.cli.progress import showing_lines
 from zerops_label.cli.stopping import stopping_promptly
-from zerops_label.errors import UsageError
+from zerops_label.wording import counted, listed
 
 if TYPE_CHECKING:
     from zerops_label.sgpn.training.events import Event
@@ -67,7 +66,6 @@ def train(
 ) -> None:
     """Train SGPN on exported labels. The same command again goes on from where it stopped."""
     from zerops_label.actors.cluster import submitted_to
-    from zerops_label.runs.notes import counted, listed
     from zerops_label.sgpn.stored import read_model
     from zerops_label.sgpn.training.plan import plan_training
 
@@ -104,22 +102,6 @@ def train(
         say(f"Left out {counted(len(damaged), 'file or row')} that could not be read.", style="red")
     say(f"Next: {command_line('run', 'SHAPES', '--out', 'RUN', '--model', out)}")
     raise typer.Exit(1 if damaged else 0)
-
-
-def generate(
-    out: Annotated[Path, Option(metavar="DIR", help="A new folder, or one that this command wrote.")],
-    count: Annotated[int, Option(min=1, max=100_000, metavar="N", help="How many.")] = 20,
-    first: Annotated[int, Option(min=0, metavar="N", help="The first one's number, which is its seed.")] = 0,
-) -> None:
-    """Write made-up chairs with their true labels, to try things on."""
-    from zerops_label.examples import write_chairs
-    from zerops_label.runs.notes import counted
-    from zerops_label.storage import DiskStorage
-
-    if not DiskStorage(out).claim(".zerops-label-chairs", "generate"):
-        raise UsageError(f"{out} holds other files. Give a new or empty folder.")
-    write_chairs(out, range(first, first + count))
-    say(f"Wrote {counted(count, 'chair')} to {out}.")
 
 
 def _train_and_show(plan: "TrainingPlan", workers: int, address: str | None) -> set[str]:
@@ -168,7 +150,6 @@ def _train_and_show(plan: "TrainingPlan", workers: int, address: str | None) -> 
 
 
 def _summarise(training: dict, out: str) -> None:
-    from zerops_label.runs.notes import counted
     from zerops_label.sgpn.training.checkpoint import CURVES
     from zerops_label.storage import inside
 

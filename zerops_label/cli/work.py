@@ -14,11 +14,11 @@ from zerops_label.runs.activity import Presence
 from zerops_label.runs.commit import committed
 from zerops_label.runs.folder import RunFolder, combined_cost
 from zerops_label.runs.job import Job, MakePipeline, Outcome, Work, make_pipeline
-from zerops_label.runs.notes import counted, listed
 from zerops_label.runs.plan import Plan
 from zerops_label.runs.records import Cost
 from zerops_label.runs.worker import run_in_process
 from zerops_label.storage import Place
+from zerops_label.wording import counted, listed
 
 _FEW = 8  # so few are named or learnt sooner than Ray and its actors start
 
@@ -56,8 +56,7 @@ def carry_out(
     ) -> Generator[Outcome, None, None]:
         warn(f"{verb} {counted(len(works), thing)}.", style=None)
         job, failed = replace(job, device=device, make_pipeline=make_pipeline), 0
-        # Actors keep a crash or a hang from stopping the other shapes, and one shape has no others.
-        in_process = len(works) <= (_FEW if is_light else 1) and not (actors.address or actors.timeout)
+        in_process = is_light and len(works) <= _FEW and not (actors.address or actors.timeout)
         outcomes = run_in_process(job, works) if in_process else run_on_actors(job, works, actors, warn)
         with closing(outcomes), showing_progress() as show:
             for finished, outcome in enumerate(outcomes, 1):
@@ -80,7 +79,9 @@ def carry_out(
             return
         only_naming = all(task.stored.segmentation for task in plan.tasks)
         verb = "Naming" if only_naming else "Labelling"
-        with closing(do(verb, "shape", job, plan.tasks, is_light=only_naming)) as outcomes:
+        # Actors keep a crash or a hang from stopping the other shapes, which a run of one does not have.
+        is_alone = len(plan.manifest.shapes) == 1 and not plan.tasks[0].stored.failure
+        with closing(do(verb, "shape", job, plan.tasks, is_light=only_naming or is_alone)) as outcomes:
             for outcome in outcomes:
                 tally.add(outcome)
                 presence.done = tally.done

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from zerops_label.cuts import weighted_iou
 from zerops_label.editing.edits import Addition, Edits
 from zerops_label.labels import LabelledShape, Naming
-from zerops_label.shapes.superpoints import weighted_iou
 from zerops_label.shapes.transfer import with_triangles_voted, without_empty_parts
 
 if TYPE_CHECKING:

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 import torch
 
+from zerops_label.cuts import weighted_iou
 from zerops_label.editing.edits import Click, Outline, Redrawing
 from zerops_label.editing.scene import VIEW_SIZE, Scene
 from zerops_label.labels import Segmentation
 from zerops_label.models.masks import MaskModel
 from zerops_label.segment.extend import PromptedViews, extend
 from zerops_label.segment.spreading import spread
-from zerops_label.shapes.superpoints import weighted_iou
 from zerops_label.views.coverage import count_pixels
 from zerops_label.views.polygons import fill
 

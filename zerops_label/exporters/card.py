@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from zerops_label.datasets.export_files import SPLITS, card_name, index_name
 from zerops_label.exporters.selection import ExportShape
 from zerops_label.exporters.writer import Json, Writer
-from zerops_label.runs.notes import counted, listed
+from zerops_label.wording import counted, listed
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])")
 

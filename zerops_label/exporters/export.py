@@ -21,9 +21,9 @@ from zerops_label.exporters.s3_folder import exporting_to_s3
 from zerops_label.exporters.selection import ExportShape, Selection
 from zerops_label.exporters.writer import Writer
 from zerops_label.runs import RunFolder
-from zerops_label.runs.notes import counted, listed
 from zerops_label.runs.progress import OnProgress, reporting
 from zerops_label.storage import Place, S3Storage, inside, open_storage
+from zerops_label.wording import counted, listed
 
 # Imported when asked for: the libraries of the others would double a small export's time.
 _WRITERS = {

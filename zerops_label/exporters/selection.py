@@ -17,8 +17,8 @@ from zerops_label.inputs import clean_part_names
 from zerops_label.inputs.parts import choose_categories, fold
 from zerops_label.labels import LabelledShape, Naming
 from zerops_label.runs import RunFolder, ShapeEntry
-from zerops_label.runs.notes import counted, listed
 from zerops_label.storage import is_url
+from zerops_label.wording import counted, listed
 
 LONE_CLASS = "part"
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from zerops_label.errors import UsageError
 from zerops_label.inputs.parts import fold, tidy
 from zerops_label.runs import ShapeEntry
-from zerops_label.runs.notes import counted, listed
 from zerops_label.storage import Place, inside, open_storage
+from zerops_label.wording import counted, listed
 
 _SPLIT_NAMES = {
     **dict.fromkeys(["train", "training", "few-shot", "few_shot"], "train"),
@@ -55,13 +55,15 @@ class _Finder:
     def __init__(self, entries: Sequence[ShapeEntry]) -> None:
         self._ids = {_plain(entry.id): entry.id for entry in entries}
         self._categories = {fold(entry.category) for entry in entries}
-        self._by_last_name = defaultdict(list)
+        self._by_ending = defaultdict(list)
         for entry in entries:
             spellings = [f"{entry.category}/{entry.id}"]
             if entry.row is None:
                 spellings += [entry.file, entry.file.rpartition(".")[0]]
             for spelling in map(_plain, spellings):
-                self._by_last_name[spelling.rpartition("/")[2]].append((f"/{spelling}", entry))
+                # By two names as well, since every file may be called pc.ply.
+                for ending in {_ending(spelling, 1), _ending(spelling, 2)}:
+                    self._by_ending[ending].append((f"/{spelling}", entry))
 
     def find(self, readings: Sequence[str], category: str) -> list[str]:
         """The ids that fit the first of a line's readings that fits any."""
@@ -71,11 +73,15 @@ class _Finder:
                 return [self._ids[text]]
             if found := {
                 entry.id
-                for whole, entry in self._by_last_name.get(text.rpartition("/")[2], ())
+                for whole, entry in self._by_ending.get(_ending(text, 2), ())
                 if whole.endswith(f"/{text}") and (anywhere or fold(entry.category) == fold(category))
             }:
                 return sorted(found)
         return []
+
+
+def _ending(path: str, names: int) -> str:
+    return "/".join(path.split("/")[-names:])
 
 
 def _plain(text: str) -> str:

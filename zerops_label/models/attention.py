@@ -12,7 +12,7 @@ from zerops_label.models.hardware import in_pieces
 _FUSED_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
-def prefers_plain_products(device: torch.device, dtype: torch.dtype) -> bool:
+def _prefers_plain_products(device: torch.device, dtype: torch.dtype) -> bool:
     """PyTorch's fused CPU kernel does bfloat16 at the speed of float32; two plain products do not."""
     return device.type == "cpu" and dtype == torch.bfloat16
 
@@ -25,7 +25,7 @@ def attend(
     bias: torch.Tensor | None = None,
 ) -> torch.Tensor:
     """queries [B, H, Q, D], keys and values [B, H, K, D] -> [B, H, Q, D]."""
-    if not prefers_plain_products(queries.device, queries.dtype):
+    if not _prefers_plain_products(queries.device, queries.dtype):
         # The choice holds for the whole process, and on the CPU several threads come here.
         with sdpa_kernel(_FUSED_KERNELS) if queries.is_cuda else nullcontext():
             return F.scaled_dot_product_attention(queries, keys, values, attn_mask=bias, scale=scale)

@@ -22,9 +22,7 @@ class Detections:
 class Detector(Protocol):
     least_score: float  # the threshold that suits this model: scores differ in scale from one to the next
 
-    def detect(
-        self, images: torch.Tensor, names: Sequence[str], category: str, least_score: float
-    ) -> list[Detections]:
+    def detect(self, images: torch.Tensor, names: Sequence[str], least_score: float) -> list[Detections]:
         """images: [B, 3, size, size], RGB in 0..1. One entry for each image."""
         ...
 

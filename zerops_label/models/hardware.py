@@ -18,7 +18,7 @@ class Hardware:
     device: torch.device
     dtype: torch.dtype  # of the networks; geometry and set algebra are always float32
     views_at_once: int
-    int8: bool = False  # whether the large products of SAM 2.1 and SigLIP are in integers instead
+    int8: bool = False  # whether the large products of the default models are in integers instead
 
     def wait(self) -> None:
         """Until the device has done all that it was given."""
@@ -45,7 +45,8 @@ def choose_hardware(device: str | None = None) -> Hardware:
         # One view's activations fit the processor's cache; a batch's do not.
         if native:
             return Hardware(torch.device("cpu"), torch.bfloat16, views_at_once=1)
-        return Hardware(torch.device("cpu"), torch.float32, views_at_once=1, int8=bool(abilities.get("avx2")))
+        int8 = bool(abilities.get("avx2")) and torch.backends.mkldnn.is_available()
+        return Hardware(torch.device("cpu"), torch.float32, views_at_once=1, int8=int8)
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     known = ["cpu", "cuda", *gpus] if gpus else ["cpu"]
     if name not in known:

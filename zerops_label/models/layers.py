@@ -1,15 +1,15 @@
-"""The few kinds of layer that SAM and SigLIP are made of, built straight from their weights.
+"""The few kinds of layer that SAM, SigLIP and DINOv2 are made of, built straight from their weights.
 
 Importing transformers' classes for them would take longer than labelling a shape.
 """
 
 from dataclasses import dataclass, replace
-from itertools import count, takewhile
 from typing import Protocol
 
 import torch
 import torch.nn.functional as F
 
+from zerops_label.models.attention import attend_by_heads
 from zerops_label.models.hardware import Hardware
 from zerops_label.models.int8 import Int8Linear
 from zerops_label.models.weight_files import WeightFiles
@@ -54,6 +54,21 @@ class Chain:
 
 
 @dataclass(frozen=True)
+class Block:
+    """Of a plain transformer, on tokens [B, T, C]."""
+
+    inputs: Layer  # to queries, keys and values
+    heads: int
+    output: Layer
+    mlp: Layer
+
+    def __call__(self, tokens: torch.Tensor) -> torch.Tensor:
+        queries, keys, values = self.inputs(tokens).chunk(3, dim=2)
+        tokens = self.output(attend_by_heads(queries, keys, values, self.heads)).add_(tokens)
+        return self.mlp(tokens).add_(tokens)
+
+
+@dataclass(frozen=True)
 class Weights:
     """Those of one module. `weights / "attn"` is a module inside it, and `weights["bias"]` a tensor."""
 
@@ -63,10 +78,6 @@ class Weights:
 
     def __truediv__(self, module: str | int) -> "Weights":
         return Weights(self.files, self.hardware, f"{self.prefix}{module}.")
-
-    def __contains__(self, name: str) -> bool:
-        start = f"{self.prefix}{name}."
-        return any(f"{key}.".startswith(start) for key in self.files.keys)
 
     def __getitem__(self, name: str) -> torch.Tensor:
         return self._placed(self.stored(name))
@@ -80,8 +91,12 @@ class Weights:
         return replace(self, hardware=replace(self.hardware, int8=False))
 
     def numbered(self, name: str) -> list["Weights"]:
-        """The modules of a list, which has at least one."""
-        return [self / name / n for n in takewhile(lambda n: n == 0 or f"{name}.{n}" in self, count())]
+        """The modules of a list, up to the last that is there, so that a gap shows as a lack."""
+        start = f"{self.prefix}{name}."
+        numbers = (
+            int(key[len(start) :].partition(".")[0]) for key in self.files.keys if key.startswith(start)
+        )
+        return [self / name / number for number in range(max(numbers, default=0) + 1)]
 
     def norm(self, name: str, eps: float) -> Norm:
         return Norm(self[f"{name}.weight"], self[f"{name}.bias"], eps)

@@ -22,7 +22,7 @@ class OwlVit:
         checkpoint = open_detector(name)
         self._hardware = hardware
         # The heads stay in float32: bfloat16 cannot place a box to within a pixel.
-        self._model = model = checkpoint.fill("", replace(hardware, dtype=torch.float32))
+        self._model = model = checkpoint.fill(replace(hardware, dtype=torch.float32))
         self._clip = clip = model.get_submodule(model.config.model_type)
         self.least_score = _LEAST_SCORES[model.config.model_type]
         # Buffers that follow from the configuration are not in the file.
@@ -39,9 +39,7 @@ class OwlVit:
         self._query = lru_cache(_NAMES_HELD)(self._embed_name)
 
     @torch.inference_mode()
-    def detect(
-        self, images: torch.Tensor, names: Sequence[str], category: str, least_score: float
-    ) -> list[Detections]:
+    def detect(self, images: torch.Tensor, names: Sequence[str], least_score: float) -> list[Detections]:
         model = self._model
         size = model.config.vision_config.image_size
         mean, std = images.new_tensor([OPENAI_CLIP_MEAN, OPENAI_CLIP_STD])[..., None, None]

@@ -7,11 +7,10 @@ import torch
 import torch.nn.functional as F
 from sentencepiece import SentencePieceProcessor
 
-from zerops_label.models.attention import attend_by_heads
 from zerops_label.models.batches import batches, spread
 from zerops_label.models.hardware import Hardware
 from zerops_label.models.int8 import sample_picture
-from zerops_label.models.layers import Chain, Layer, Linear, Weights
+from zerops_label.models.layers import Block, Chain, Layer, Linear, Weights
 from zerops_label.models.weight_files import ModelFolder
 
 _TEXTS_HELD = 4096
@@ -48,18 +47,6 @@ class Siglip:
             with self._files.loading():
                 self._vision = _VisionTower(Weights(self._files, self._hardware) / "vision_model")
         return self._vision
-
-
-class _Block:
-    def __init__(self, layer: Weights, heads: int) -> None:
-        attention, self._heads = layer / "self_attn", heads
-        self._inputs = attention.quick("q_proj", "k_proj", "v_proj", after=layer.norm("layer_norm1", _EPS))
-        self._output, self._mlp = attention.quick("out_proj"), _mlp(layer, "layer_norm2")
-
-    def __call__(self, tokens: torch.Tensor) -> torch.Tensor:
-        queries, keys, values = self._inputs(tokens).chunk(3, dim=2)
-        tokens = self._output(attend_by_heads(queries, keys, values, self._heads)).add_(tokens)
-        return self._mlp(tokens).add_(tokens)
 
 
 class _TextTower:
@@ -110,7 +97,16 @@ class _VisionTower:
 
 def _encoder(tower: Weights, config: str) -> Layer:
     heads = tower.files.config.get(config, {}).get("num_attention_heads", _HEADS)
-    return Chain(*(_Block(layer, heads) for layer in tower.numbered("encoder.layers")))
+    blocks = [
+        Block(
+            (layer / "self_attn").quick("q_proj", "k_proj", "v_proj", after=layer.norm("layer_norm1", _EPS)),
+            heads,
+            layer.quick("self_attn.out_proj"),
+            _mlp(layer, "layer_norm2"),
+        )
+        for layer in tower.numbered("encoder.layers")
+    ]
+    return Chain(*blocks)
 
 
 def _mlp(weights: Weights, norm: str) -> Layer:

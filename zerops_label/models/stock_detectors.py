@@ -25,9 +25,7 @@ class StockDetector:
             self._processor = AutoProcessor.from_pretrained(checkpoint.folder, trust_remote_code=False)
 
     @torch.inference_mode()
-    def detect(
-        self, images: torch.Tensor, names: Sequence[str], category: str, least_score: float
-    ) -> list[Detections]:
+    def detect(self, images: torch.Tensor, names: Sequence[str], least_score: float) -> list[Detections]:
         inputs = self._processor(
             images=_as_bytes(images), text=[list(names)] * len(images), return_tensors="pt"
         )
@@ -45,9 +43,7 @@ class GroundingDino(StockDetector):
     least_score = 0.25  # its processor's default
 
     @torch.inference_mode()
-    def detect(
-        self, images: torch.Tensor, names: Sequence[str], category: str, least_score: float
-    ) -> list[Detections]:
+    def detect(self, images: torch.Tensor, names: Sequence[str], least_score: float) -> list[Detections]:
         pixels = self._processor.image_processor(_as_bytes(images), return_tensors="pt").to(images.device)
         most_tokens = self._model.config.max_text_len
         by_caption = []

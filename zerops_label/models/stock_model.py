@@ -18,17 +18,15 @@ class StockModel(ModelFolder):
         with self.loading(), torch.device("meta"), _quiet():
             self.model = model_class(model_class.config_class.from_dict(config)).eval()  # with no weights
 
-    def fill(self, path: str, hardware: Hardware) -> Any:
-        """The module at a dotted path, or the whole model for "", with its weights."""
-        module = self.model.get_submodule(path)
-        prefix = f"{path}." if path else ""
+    def fill(self, hardware: Hardware) -> Any:
+        """The model with its weights, but without the buffers that follow from its configuration."""
         with self.loading():
             weights = {
-                key: self.read(prefix + key).to(hardware.device, hardware.dtype, copy=True)
-                for key in module.state_dict()
+                key: self.read(key).to(hardware.device, hardware.dtype, copy=True)
+                for key in self.model.state_dict()
             }
-            module.load_state_dict(weights, assign=True)
-        return module.requires_grad_(False)
+            self.model.load_state_dict(weights, assign=True)
+        return self.model.requires_grad_(False)
 
     def load_whole(self, hardware: Hardware) -> Any:
         """For a small model whose weights transformers renames as it loads them."""

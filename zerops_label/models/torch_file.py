@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import threading
 import warnings
 import zipfile
 from pathlib import Path
@@ -35,12 +36,17 @@ _SKIPPED: list[Any] = [
         "numpy._core.multiarray._reconstruct",
     )
 ]
+_one_at_a_time = threading.Lock()  # both of the settings below hold for the whole process
 
 
 def read_weights(path: Path) -> dict[str, torch.Tensor]:
     """On the CPU, and mapped where the format allows, so that an optimiser's state is never read."""
     try:
-        with torch.serialization.safe_globals(_SKIPPED), warnings.catch_warnings(action="ignore"):
+        with (
+            _one_at_a_time,
+            torch.serialization.safe_globals(_SKIPPED),
+            warnings.catch_warnings(action="ignore"),
+        ):
             saved = torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
     except Exception as error:  # a damaged pickle can raise nearly anything
         raise UsageError(f"{path} cannot be read as PyTorch weights: {_cause(error)}.") from error

@@ -46,7 +46,15 @@ class WeightFiles(ABC):
             raise
         except KeyError as error:
             raise UsageError(f"{self._described}: its config.json lacks {error}.") from error
-        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        except (
+            OSError,
+            ValueError,
+            TypeError,
+            AttributeError,
+            IndexError,
+            RuntimeError,
+            SafetensorError,
+        ) as error:
             raise UsageError(f"{self._described}: {error}") from error
         finally:
             self._open_files = None

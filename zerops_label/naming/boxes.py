@@ -43,10 +43,10 @@ class BoxNamer:
         self, parts: PartsInView, features: torch.Tensor, names: Sequence[str], category: str
     ) -> torch.Tensor:
         views = parts.pictures.usual()
-        words, kind = [*map(spoken, names)], spoken(category)
+        words = [*map(spoken, names)]
 
         def detect(some: slice) -> list[Detections]:
-            return self._detector.detect(views.images[some], words, kind, self._least_score)
+            return self._detector.detect(views.images[some], words, self._least_score)
 
         # The first goes alone: it reads the names for all, and sets up a tokenizer that threads cannot share.
         first, *others = batches(len(views.images), self._batch)

@@ -7,14 +7,14 @@ from typing import Protocol
 import torch
 
 from zerops_label.naming.pictures import Pictures
+from zerops_label.naming.repeats import kinds_of
+from zerops_label.shapes.moments import measure_moments
 
 
 @dataclass(frozen=True)
 class PartsInView:
-    superpoint: torch.Tensor  # [W] int64
-    superpoint_part: torch.Tensor  # [S] int64
+    point_part: torch.Tensor  # [W] int64
     score: torch.Tensor  # [P] float32
-    kind: torch.Tensor  # [P] int64, equal for copies of one part
     pictures: Pictures
     stand_up_as: str | None  # where the up axis is in doubt, the category that may settle it
 
@@ -22,9 +22,11 @@ class PartsInView:
     def count(self) -> int:
         return len(self.score)
 
-    @property
-    def point_part(self) -> torch.Tensor:
-        return self.superpoint_part[self.superpoint]
+    def kinds(self) -> torch.Tensor:
+        """[P] int64, equal for copies of one part."""
+        shape = self.pictures.segmentation
+        moments = measure_moments(shape.points, shape.colours, self.point_part.cpu().numpy())
+        return torch.tensor(kinds_of(moments), device=self.score.device)
 
 
 class Namer(Protocol):

@@ -50,10 +50,10 @@ class Pictures:
         return fit_surface(self.segmentation.points, self.segmentation.colours, pace().search_threads)
 
 
-def patch_cover(superpoint_map: torch.Tensor, superpoints: int, side: int) -> torch.Tensor:
-    """[S, V * side * side]: the pixels that each superpoint has in each patch of the map [V, size, size]."""
-    views, size, _ = superpoint_map.shape
-    view, row, column = (superpoint_map >= 0).nonzero(as_tuple=True)
+def patch_cover(label_map: torch.Tensor, labels: int, side: int) -> torch.Tensor:
+    """[labels, V * side * side]: the pixels that each label has in each patch of the map [V, size, size]."""
+    views, size, _ = label_map.shape
+    view, row, column = (label_map >= 0).nonzero(as_tuple=True)
     patch = (view * side + row * side // size) * side + column * side // size
-    cover = torch.zeros(superpoints, views * side * side, device=patch.device)
-    return cover.index_put_((superpoint_map[view, row, column], patch), cover.new_ones(1), accumulate=True)
+    cover = torch.zeros(labels, views * side * side, device=patch.device)
+    return cover.index_put_((label_map[view, row, column], patch), cover.new_ones(1), accumulate=True)

@@ -57,8 +57,8 @@ class TextImageNamer:
             if gain @ self._model.embed_texts([spoken(parts.stand_up_as)])[0] > _LEAST_GAIN_TO_TURN:
                 views = parts.pictures.z_up()
                 patches = self._model.embed_patches(views.images)
-        cover = patch_cover(views.paint(parts.superpoint), len(parts.superpoint_part), patches.shape[1])
-        return F.one_hot(parts.superpoint_part).T.float() @ cover @ patches.flatten(0, 2) / _PIXELS_A_UNIT
+        cover = patch_cover(views.paint(parts.point_part), parts.count, patches.shape[1])
+        return cover @ patches.flatten(0, 2) / _PIXELS_A_UNIT
 
     def want(
         self,
@@ -73,10 +73,11 @@ class TextImageNamer:
     def vote(
         self, parts: PartsInView, features: torch.Tensor, names: Sequence[str], category: str
     ) -> torch.Tensor:
-        copies = F.one_hot(parts.kind).T.float()
+        kind = parts.kinds()
+        copies = F.one_hot(kind).T.float()
         area = copies @ torch.bincount(parts.point_part, minlength=parts.count).float()
         prior = _prior(copies @ parts.score / copies.sum(dim=1), area, *_NAME_POWERS)
-        return self._votes(copies @ features, prior, names, category)[:, parts.kind]
+        return self._votes(copies @ features, prior, names, category)[:, kind]
 
     def _votes(
         self, features: torch.Tensor, prior: torch.Tensor, names: Sequence[str], category: str

@@ -25,6 +25,7 @@ def positions(names: Sequence[str], among: Sequence[str], category: str) -> list
 
     found = [-1] * len(names)
     for spell in (str, plain, short):
-        free = {spell(name): at for at, name in enumerate(among) if at not in found}
+        taken = set(found)
+        free = {spell(name): at for at, name in enumerate(among) if at not in taken}
         found = [at if at >= 0 else free.pop(spell(name), -1) for name, at in zip(names, found, strict=True)]
     return found

@@ -12,9 +12,7 @@ from zerops_label.naming.cnvp import choose_names
 from zerops_label.naming.level import cut_for_names
 from zerops_label.naming.namer import Namer, PartsInView
 from zerops_label.naming.pictures import Pictures
-from zerops_label.naming.repeats import kinds_of
 from zerops_label.settings import Granularity, NamingSettings
-from zerops_label.shapes.moments import measure_moments
 
 
 def unnamed(segmentation: Segmentation, granularity: Granularity) -> tuple[Naming, Recut | None]:
@@ -64,14 +62,8 @@ class ZeroShot:
 
     def _in_view(self, part: np.ndarray) -> PartsInView:
         shape = self.pictures.segmentation
-        return PartsInView(
-            superpoint=self._tensor(shape.superpoint).long(),
-            superpoint_part=self._tensor(part).long(),
-            score=self._tensor(shape.scores_of(part)),
-            kind=self._tensor(kinds_of(measure_moments(shape.points, shape.colours, part[shape.superpoint]))),
-            pictures=self.pictures,
-            stand_up_as=self.stand_up_as,
-        )
+        point_part, score = self._tensor(part[shape.superpoint]).long(), self._tensor(shape.scores_of(part))
+        return PartsInView(point_part, score, self.pictures, self.stand_up_as)
 
     def _tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.tensor(array, device=self.pictures.device)

@@ -87,7 +87,7 @@ def open_project(server: Server, run: RunFolder, *, create: bool) -> Iterator[Pr
     """Whatever goes wrong with the server inside the block becomes a UsageError."""
     mark = f"zerops-label run {run.reviews.run_id()}"
     # A proxy from the environment must not see the local server's token.
-    with _loading(server), httpx.Client(timeout=_SECONDS, trust_env=not server.is_local) as http:
+    with _explaining_errors(server), httpx.Client(timeout=_SECONDS, trust_env=not server.is_local) as http:
         # A request that is tried again could import its tasks twice.
         client = LabelStudio(base_url=server.url, api_key=server.token, httpx_client=http, max_retries=0)
         projects: Any = client.projects.list(include="id,description", page_size=100)
@@ -116,7 +116,7 @@ def _create(client: LabelStudio, run: RunFolder, mark: str) -> Any:
 
 
 @contextmanager
-def _loading(server: Server) -> Iterator[None]:
+def _explaining_errors(server: Server) -> Iterator[None]:
     """The causes are left off the errors, since their text can hold the token."""
     again = "Nothing is lost: the same command goes on from here."
     try:

@@ -7,8 +7,8 @@ from zerops_label.errors import UsageError
 from zerops_label.inputs import ShapeSource, parts_for
 from zerops_label.inputs.parts import tidy
 from zerops_label.runs.manifest import ShapeEntry
-from zerops_label.runs.notes import listed
 from zerops_label.settings import DEFAULT_CATEGORY
+from zerops_label.wording import listed
 
 PartTable = dict[str, tuple[str, ...]]
 

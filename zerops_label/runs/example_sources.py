@@ -14,9 +14,9 @@ from zerops_label.labels import LabelledShape, Naming, Segmentation
 from zerops_label.naming.learning.example import KnownShape
 from zerops_label.runs.folder import RunFolder
 from zerops_label.runs.manifest import MANIFEST, ShapeEntry, fingerprint
-from zerops_label.runs.notes import listed
 from zerops_label.runs.records import read_record
 from zerops_label.storage import Place, Storage, is_url, open_storage
+from zerops_label.wording import listed
 
 MOST_EXAMPLES = 64  # of a category, from one place; it bounds the time, the memory and the disk
 

@@ -12,9 +12,9 @@ from zerops_label.runs.categories import PartOptions
 from zerops_label.runs.example_sources import ExampleSource, ReviewedShape
 from zerops_label.runs.folder import RunFolder
 from zerops_label.runs.manifest import Manifest, ShapeEntry
-from zerops_label.runs.notes import counted
 from zerops_label.runs.records import read_provenance
 from zerops_label.settings import DEFAULT_CATEGORY
+from zerops_label.wording import counted
 
 _FOLDERS_ABOVE = 3
 _MOST_COMPARED = 1_000  # a million clouds may all have one size, and this is only for a note

@@ -11,7 +11,6 @@ from zerops_label.runs.folder import RunFolder
 from zerops_label.runs.job import Task
 from zerops_label.runs.lessons import Lesson
 from zerops_label.runs.manifest import Manifest, Recipe, ShapeEntry
-from zerops_label.runs.notes import counted, listed
 from zerops_label.runs.recipes import SettingOptions
 from zerops_label.runs.results import Keys
 from zerops_label.runs.scope import Scope
@@ -20,6 +19,7 @@ from zerops_label.runs.tracking import Tracked, track_inputs
 from zerops_label.settings import DEFAULT_CATEGORY
 from zerops_label.sgpn.stored import StoredModel, read_model
 from zerops_label.storage import Place
+from zerops_label.wording import counted, listed
 
 _SAME_EXAMPLES = ExampleOptions()
 _EVERY_SHAPE = Scope()

@@ -20,10 +20,10 @@ from zerops_label.runs.example_sources import (
 from zerops_label.runs.folder import RunFolder
 from zerops_label.runs.lessons import Lesson, learnt_keys
 from zerops_label.runs.manifest import Manifest, Recipe, Teaching, fingerprint
-from zerops_label.runs.notes import counted, listed
 from zerops_label.runs.placing import also_examples, placed
 from zerops_label.settings import DEFAULT_CATEGORY, ExampleSettings
 from zerops_label.storage import Place, open_storage
+from zerops_label.wording import counted, listed
 
 _EXAMPLE_FORMAT = 1  # raise it when `Traits` or `Example` changes its meaning
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from zerops_label.errors import UsageError
 from zerops_label.runs.categories import PartOptions
-from zerops_label.runs.notes import listed
 from zerops_label.runs.teaching import ExampleOptions
 from zerops_label.settings import DEFAULT_CATEGORY
 from zerops_label.sgpn.stored import StoredModel
+from zerops_label.wording import listed
 
 
 def finding_categories(

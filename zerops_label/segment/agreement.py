@@ -24,11 +24,15 @@ class Matches:
         return (self.share > _LEAST_SHARE) & (self.iou > least_iou)
 
 
+def clarity_of(pixels: torch.Tensor) -> torch.Tensor:
+    """[V, S] -> the same in 0..1: a glancing or half-hidden view of a superpoint says less about it."""
+    return pixels / pixels.amax(dim=0).clamp(min=1)
+
+
 class MaskMatcher:
     def __init__(self, proposals: Proposals, area: torch.Tensor) -> None:
         self.proposals, self.area = proposals, area
-        # [V, S] in 0..1: a glancing or half-hidden view of a superpoint says less about it.
-        self.clarity = proposals.pixels / proposals.pixels.amax(dim=0).clamp(min=1)
+        self.clarity = clarity_of(proposals.pixels)
         self.clear_masks = proposals.masks * self.clarity[proposals.view]
         self._mask_area = (self.clear_masks * area).T
         self._view_area = (self.clarity * area).T

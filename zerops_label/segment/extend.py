@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from zerops_label.cuts import weighted_iou
 from zerops_label.models.masks import MaskModel
+from zerops_label.segment.agreement import clarity_of
 from zerops_label.segment.prompts import superpoint_places
 from zerops_label.segment.proposals import lift
 from zerops_label.shapes.farthest import farthest_points, most_central
-from zerops_label.shapes.superpoints import weighted_iou
 
 _FAR_CLICKS = 3
 _LEAST_SHARE = 0.05  # of the group, for a view to be asked
@@ -28,8 +29,7 @@ class PromptedViews:
         self._pixels, self._places, self._clickable = (
             each.cpu().numpy() for each in superpoint_places(superpoint_map, len(centres))
         )
-        # [V, S] in 0..1: a glancing or half-hidden view of a superpoint says less about it.
-        self.clarity = self._pixels / self._pixels.max(axis=0).clip(min=1)
+        self.clarity = clarity_of(torch.from_numpy(self._pixels).double()).numpy()
 
     def masks(self, view: int, clicks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """SAM's masks [M, S] bool for one prompt of clicks [K, 2], and its estimate of their IoU [M]."""

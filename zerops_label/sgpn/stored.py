@@ -8,9 +8,9 @@ from typing import Any, Literal, get_args
 
 from zerops_label.errors import ShapeError, UsageError
 from zerops_label.inputs.parts import clean_part_names, fold, tidy
-from zerops_label.runs.notes import listed
 from zerops_label.settings import DEFAULT_CATEGORY
 from zerops_label.storage import Place, Storage, open_storage
+from zerops_label.wording import listed
 
 Backbone = Literal["pointnet2", "pointnet"]
 FORMAT = 1

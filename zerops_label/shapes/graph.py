@@ -9,8 +9,9 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
 from zerops_label.shapes.moments import Moments, mean_outer, measure_moments
-from zerops_label.shapes.superpoints import find_root, graph_edges, point_at_roots
+from zerops_label.shapes.superpoints import graph_edges
 from zerops_label.shapes.surface import Surface
+from zerops_label.shapes.union_find import find_root, point_at_roots
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numba
 import numpy as np
 
 from zerops_label.shapes.surface import Surface
+from zerops_label.shapes.union_find import find_root, point_at_roots
 
 _GRAPH_NEIGHBOURS = 7
 _MERGED_EACH_ROUND = 0.4
@@ -43,11 +44,6 @@ def _colour(surface: Surface) -> np.ndarray:
     colour = surface.colours * np.float32(1 / 255 / np.sqrt(3))
     grain = np.median(np.linalg.norm(colour[::8] - colour[surface.neighbours[::8, 0]], axis=1))
     return colour * np.float32(np.clip(_GRAIN_WIDTHS / (grain + 1e-9), _GRAINY_COLOUR_WEIGHT, _COLOUR_WEIGHT))
-
-
-def weighted_iou(masks: np.ndarray, members: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Sets of superpoints [..., S] bool, each against `members` [S]."""
-    return (masks & members) @ weight / ((masks | members) @ weight + 1e-9)
 
 
 def graph_edges(surface: Surface) -> np.ndarray:
@@ -114,17 +110,3 @@ def _ward_cost(mean: np.ndarray, size: np.ndarray, a: int, b: int) -> float:
     for k in range(mean.shape[1]):
         gap += (mean[a, k] - mean[b, k]) ** 2
     return gap * size[a] * size[b] / (size[a] + size[b])
-
-
-@numba.njit(inline="always")
-def point_at_roots(parent: np.ndarray) -> None:
-    for node in range(len(parent)):
-        parent[node] = find_root(parent, node)
-
-
-@numba.njit(inline="always")
-def find_root(parent: np.ndarray, node: int | np.integer) -> int:
-    while parent[node] != node:
-        parent[node] = parent[parent[node]]
-        node = parent[node]
-    return int(node)

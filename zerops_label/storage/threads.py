@@ -2,10 +2,10 @@
 
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 
+from zerops_label.cores import running_ahead
 from zerops_label.storage.base import Item, Result
 
 AT_ONCE = 32
@@ -39,14 +39,9 @@ def overlapping(
     request: Callable[[Item], Result], items: Iterable[Item]
 ) -> Generator[Callable[[], Result], None, None]:
     """Only a few run ahead of the reader. Each call has its own threads, so a request may make more."""
-    ahead: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(AT_ONCE)
     try:
-        for item in items:
-            ahead.append(pool.submit(request, item))
-            if len(ahead) == AT_ONCE:
-                yield ahead.popleft().result
-        while ahead:
-            yield ahead.popleft().result
+        for future in running_ahead(pool, request, items, AT_ONCE):
+            yield future.result
     finally:
         pool.shutdown(wait=False)

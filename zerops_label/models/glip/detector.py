@@ -34,9 +34,7 @@ class Glip:
         self._captions = lru_cache(maxsize=64)(self._read)
 
     @torch.inference_mode()
-    def detect(
-        self, images: torch.Tensor, names: Sequence[str], category: str, least_score: float
-    ) -> list[Detections]:
+    def detect(self, images: torch.Tensor, names: Sequence[str], least_score: float) -> list[Detections]:
         height, width = (side * self._short_side // min(images.shape[2:]) for side in images.shape[2:])
         levels = self._network.look(prepare_pixels(images, height, width).to(self._hardware.dtype))
         by_caption = [

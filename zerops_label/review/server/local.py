@@ -14,10 +14,10 @@ from filelock import FileLock, Timeout
 from platformdirs import user_data_path
 
 from zerops_label.errors import UsageError
+from zerops_label.review.server import DEFAULT_PORT
 from zerops_label.review.server.environment import last_lines, server_python
 from zerops_label.storage import DiskStorage
 
-DEFAULT_PORT = 8080
 _LOGIN, _ADDRESS, _LOG, _LOCK = "login.json", "address", "server.log", "lock"
 _SETTINGS = {
     "COLLECT_ANALYTICS": "false",

@@ -4,8 +4,8 @@ import numba
 import numpy as np
 from scipy.spatial import KDTree
 
-from zerops_label.shapes.superpoints import find_root, point_at_roots
 from zerops_label.shapes.surface import Surface, own_neighbours
+from zerops_label.shapes.union_find import find_root, point_at_roots
 
 _PUBLISHED_REACH = 0.007
 _REACH_IN_SPACINGS = 2  # with less, a cloud sparser than PartNetE's would fall to dust

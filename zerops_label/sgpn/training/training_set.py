@@ -15,10 +15,10 @@ from zerops_label.errors import UsageError
 from zerops_label.inputs.parts import choose_categories
 from zerops_label.models.weights import hash_files
 from zerops_label.runs.manifest import digest_of, fingerprint
-from zerops_label.runs.notes import listed
 from zerops_label.sgpn.stored import MOST_CATEGORIES
 from zerops_label.sgpn.training.shapes import TrainingShape
 from zerops_label.storage import Place, on_disk
+from zerops_label.wording import listed
 
 REVIEWED_TRUST = 3.0  # a model-labelled shape has its confidence, which is at most 1
 _LEAST_TRUST = 0.05

@@ -3,14 +3,18 @@
 import errno
 import io
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from zerops_label.shapes.readers.s3_objects import SCHEME, S3Objects, Status, normal_url
 from zerops_label.storage import Place, is_url
+
+_CLOCK_STEP = 2  # seconds, on the coarsest disks: a folder may change twice under one time
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,15 @@ def in_any_case(folder: InputPath, name: str) -> str:
         return name
     if isinstance(folder, S3Path):
         return folder.objects.spellings(normal_url(folder.url)).get(name.lower(), name)
-    return min((each for each in os.listdir(folder) if each.lower() == name.lower()), default=name)  # noqa: PTH208
+    changed = folder.stat().st_mtime
+    spellings = _spellings if abs(time.time() - changed) > _CLOCK_STEP else _spellings.__wrapped__
+    return spellings(folder, changed).get(name.lower(), name)
+
+
+@lru_cache(maxsize=8)
+def _spellings(folder: Path, changed: float) -> dict[str, str]:
+    """Kept, since each of a folder's many meshes may lack a file."""
+    return {name.lower(): name for name in sorted(os.listdir(folder), reverse=True)}  # noqa: PTH208
 
 
 def open_utf8(path: InputPath, errors: str = "strict", newline: str | None = None) -> io.TextIOWrapper:

@@ -46,13 +46,11 @@ class Texture:
     wrap: tuple[Wrap, Wrap] = ("repeat", "repeat")
 
     @classmethod
-    def of(
-        cls, source: InputPath | bytes | None, wrap: tuple[Wrap, Wrap] = ("repeat", "repeat")
-    ) -> "Texture | None":
+    def of(cls, source: InputPath | None) -> "Texture | None":
         """None unless the source is an image."""
         if source is None:
             return None
-        texture = cls(source, wrap)
+        texture = cls(source)
         try:
             texture._open().close()
         except Exception as error:  # Pillow's errors differ by format
