@@ -35,18 +35,17 @@ def test_nodes_come_depth_first_with_their_transforms(read, glb):
 
 
 @pytest.mark.parametrize(
-    ("node", "primitive", "accessor", "cause"),
+    ("primitive", "accessor", "cause"),
     [
-        ({"extensions": {"EXT_mesh_gpu_instancing": {}}}, {}, {}, "GPU instancing"),
-        ({}, {"mode": 6}, {}, "triangle fans"),
-        ({}, {}, {"sparse": {}}, "sparse accessors"),
-        ({}, {}, {"count": 10**9}, "more than the limit"),
+        ({"mode": 6}, {}, "triangle fans"),
+        ({}, {"sparse": {}}, "sparse accessors"),
+        ({}, {"count": 10**9}, "more than the limit"),
     ],
 )
-def test_what_would_be_misread_is_refused(read, glb, node, primitive, accessor, cause):
+def test_what_would_be_misread_is_refused(read, glb, primitive, accessor, cause):
     primitive = primitive | {"attributes": {"POSITION": glb.accessor(TRIANGLE, **accessor)}}
     with pytest.raises(ShapeError, match=cause):
-        read("a.glb", glb.build(primitive, nodes=[node | {"mesh": 0}]))
+        read("a.glb", glb.build(primitive, nodes=[{"mesh": 0}]))
 
 
 @pytest.mark.parametrize("copies", [1, 2])
@@ -92,6 +91,24 @@ def test_cameras_lines_and_names_do_not_hide_a_node(read, glb):
 def test_a_mirrored_copy_still_faces_outwards(read, glb):
     mesh = read("a.glb", glb.build(glb.triangle(), nodes=[{"mesh": 0}, {"mesh": 0, "scale": [-1, 1, 1]}]))
     assert mesh.faces.tolist() == [[0, 1, 2], [3, 5, 4]]
+
+
+def test_gpu_instances_are_placed_as_child_nodes_would_be(read, glb):
+    tables = {
+        "translation": [[0, 0, 5], [1, 2, 3]],
+        "rotation": [[0, 0, 0.6, 0.8], [0, 0, 0, 1]],
+        "scale": [[2, 1, 1], [1, -1, 3]],
+    }
+    attributes = {name.upper(): glb.accessor(np.array(table)) for name, table in tables.items()}
+    parent, triangle = {"translation": [9, 0, 0], "scale": [1, 2, 1]}, glb.triangle()
+    instanced = parent | {"mesh": 0, "extensions": {"EXT_mesh_gpu_instancing": {"attributes": attributes}}}
+    children = [{"mesh": 0} | {name: table[row] for name, table in tables.items()} for row in (0, 1)]
+    first, second = (
+        triangles(read("a.glb", glb.build(triangle, nodes=nodes, scenes=[{"nodes": [0]}])))
+        for nodes in ([instanced], [parent | {"children": [1, 2]}, *children])
+    )
+    assert len(first) == 2
+    np.testing.assert_allclose(first, second, atol=1e-5)
 
 
 def test_strips_count_and_lines_and_points_do_not(read, glb):

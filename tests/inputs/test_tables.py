@@ -115,6 +115,8 @@ def test_a_point_with_a_missing_coordinate_keeps_its_place(read, header, missing
         ("a.csv", "#DIV/0!,2,3,4,5,6\n" + COMMAS, "line 1 has '#DIV/0!'"),
         ("a.csv", "1.5;2.5;3.5\n1,234;2;3\n", "line 2: .* both points and commas"),
         ("a.csv", "x,y,z\n1,5,2,5,3,5\n", "decimal commas"),
+        ("a.csv", 'x,y,z\n"500,001.7","4,200,008.6",5.4\n', "thousands separators"),
+        ("a.csv", "x;y;z\n500.001,7;4.200.008,6;5,4\n", "thousands separators"),
         ("a.pts", "5\n" + PLAIN, "announces 5 points, and there are 3"),
         ("a.pts", "900000000\n" + PLAIN, "limit"),
         ("a.txt", "Nothing but words.\n", "not a point cloud"),

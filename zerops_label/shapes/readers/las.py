@@ -5,6 +5,7 @@ from typing import Any
 
 import laspy
 import numpy as np
+from lazrs import LazrsError
 
 from zerops_label.errors import ShapeError
 from zerops_label.shapes.readers.arrays import make_cloud
@@ -62,15 +63,14 @@ def _read(file: ShapeFile) -> Shape:
             check_bytes(
                 header.offset_to_point_data + count * header.point_format.size, file.path.stat().st_size
             )
-        points = np.empty((count, 3))
-        colours = np.empty((count, 3), np.uint16) if "red" in header.point_format.dimension_names else None
-        done = 0
-        for chunk in reader.chunk_iterator(_CHUNK):
-            here = slice(done, done + len(chunk))
-            for axis, (coordinate, channel) in enumerate(zip("xyz", ("red", "green", "blue"), strict=True)):
-                points[here, axis] = chunk[coordinate]
-                if colours is not None:
-                    colours[here, axis] = chunk[channel]
-            done += len(chunk)
-    check_rows(count, done, "points")
-    return make_cloud(points, colours, "z")
+        # Nothing is set aside beforehand: only decoding shows how many points a LAZ file really has.
+        points, colours = [np.empty((0, 3))], []
+        try:
+            for chunk in reader.chunk_iterator(_CHUNK):
+                points.append(np.column_stack([chunk.x, chunk.y, chunk.z]))
+                if "red" in header.point_format.dimension_names:
+                    colours.append(np.column_stack([chunk.red, chunk.green, chunk.blue]))
+        except LazrsError as error:
+            raise ShapeError(f"truncated or damaged: it announces {count:,} points ({error})") from error
+    check_rows(count, sum(map(len, points)), "points")
+    return make_cloud(np.concatenate(points), np.concatenate(colours) if colours else None, "z")

@@ -18,6 +18,7 @@ from zerops_label.shapes.readers.text import Rows, rows_of, split_lines, text_bl
 from zerops_label.shapes.shape import Shape
 
 _MOST_UNNAMED = 8  # intensity, a label, normals and colours
+_THOUSANDS = re.compile(r"\d[,'\xa0\u202f]\d{3}\.\d|\d[.'\xa0\u202f]\d{3},\d+(?![\d.])")
 _SPARE_LINES = 100_000  # for headers and comments
 
 
@@ -27,6 +28,10 @@ def read(file: ShapeFile) -> Shape:
     if layout is None:
         next(text_blocks(file.path), None)  # refuses binary data with a better message
         example = next((line for line in reversed(head) if line.strip()), "")
+        if _THOUSANDS.search(example):
+            raise ShapeError(
+                f"its numbers, as in {example[:60]!r}, have thousands separators; save them without"
+            )
         raise ShapeError(
             f"not a point cloud: its lines, such as {example[:60]!r}, are not numbers x, y and z"
         )

@@ -2,6 +2,7 @@
 
 from zerops_label.errors import ShapeError
 from zerops_label.shapes.readers.gltf.document import OWN_BUFFER, Json
+from zerops_label.shapes.readers.gltf.instances import instance_accessors
 from zerops_label.shapes.readers.gltf.materials import base_colour, uv_attribute
 from zerops_label.shapes.readers.limits import check_points, check_triangles
 
@@ -23,17 +24,17 @@ def make_request(tree: Json) -> Json:
         roots = tree["scenes"][tree.get("scene", 0)].get("nodes", [])
     else:
         roots = sorted(set(range(len(nodes))).difference(*(node.get("children", []) for node in nodes)))
-    # trimesh ignores skins, so their matrices are asked for as the points of one more mesh, in no node.
-    binds = [
+    # trimesh ignores skins and instances, so their tables are asked for as the points of one more mesh.
+    tables = [
         _primitive(tree, {"mode": _POINTS, "attributes": {"POSITION": accessor}})
-        for accessor in bind_accessors(tree)
+        for accessor in table_accessors(tree)
     ]
     return tree | {
         "buffers": [{"uri": OWN_BUFFER} | buffer for buffer in tree.get("buffers", [])],
         "materials": [
             {"baseColorTexture": base_colour(json)[1] or None} for json in tree.get("materials", [])
         ],
-        "meshes": [*meshes, {"primitives": binds}],
+        "meshes": [*meshes, {"primitives": tables}],
         # trimesh walks with a stack, so it visits reversed lists in the file's order.
         "nodes": [_node(node, meshes) | {"children": node.get("children", [])[::-1]} for node in nodes],
         "scenes": [{"nodes": roots[::-1]}],
@@ -41,8 +42,9 @@ def make_request(tree: Json) -> Json:
     }
 
 
-def bind_accessors(tree: Json) -> list[int]:
-    return [skin["inverseBindMatrices"] for skin in tree.get("skins", []) if "inverseBindMatrices" in skin]
+def table_accessors(tree: Json) -> list[int]:
+    binds = [skin["inverseBindMatrices"] for skin in tree.get("skins", []) if "inverseBindMatrices" in skin]
+    return binds + [index for node in tree.get("nodes", []) for index in instance_accessors(node).values()]
 
 
 def _is_shown(primitive: Json) -> bool:
@@ -63,7 +65,10 @@ def _primitive(tree: Json, primitive: Json) -> Json:
     for index in (corners, *used.values()):
         _refuse("sparse" in tree["accessors"][index], "sparse accessors")
         is_draco = "KHR_draco_mesh_compression" in primitive.get("extensions", {})
-        if "bufferView" not in tree["accessors"][index] and not is_draco:
+        if "bufferView" in (accessor := tree["accessors"][index]):
+            if accessor["count"] > tree["bufferViews"][accessor["bufferView"]]["byteLength"]:
+                raise ShapeError(f"truncated: accessors[{index}] claims more values than its buffer holds")
+        elif not is_draco:
             raise ShapeError(f"accessors[{index}] has no data")
     return primitive | {"attributes": attributes | used}
 
@@ -73,7 +78,6 @@ def _node(node: Json, meshes: list[Json]) -> Json:
     kept = {key: node[key] for key in _PLACEMENT if key in node}
     if "mesh" not in node or not meshes[node["mesh"]]["primitives"]:
         return kept
-    _refuse("EXT_mesh_gpu_instancing" in node.get("extensions", {}), "GPU instancing")
     return kept | {"mesh": range(len(meshes))[node["mesh"]]}
 
 

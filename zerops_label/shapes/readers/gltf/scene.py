@@ -12,8 +12,9 @@ from trimesh.exchange.gltf import load_gltf
 from zerops_label.errors import ShapeError
 from zerops_label.shapes.readers.arrays import make_cloud, make_mesh, vertex_indices
 from zerops_label.shapes.readers.gltf.document import Json, Resolver, read_tree
+from zerops_label.shapes.readers.gltf.instances import instance_matrices
 from zerops_label.shapes.readers.gltf.materials import base_colour, place_uv, texture_of, to_srgb
-from zerops_label.shapes.readers.gltf.request import JOINTS, TINT, UV, WEIGHTS, bind_accessors, make_request
+from zerops_label.shapes.readers.gltf.request import JOINTS, TINT, UV, WEIGHTS, make_request, table_accessors
 from zerops_label.shapes.readers.gltf.skins import joint_matrices, skinned
 from zerops_label.shapes.readers.limits import check_points, check_triangles
 from zerops_label.shapes.readers.paint import GREY, WHITE, Layer, Material, Paint
@@ -43,8 +44,8 @@ def read(file: ShapeFile) -> Shape:
     geometry = list(scene["geometry"].items())
     pairs = zip(geometry[: len(listed)], listed, strict=True)
     primitives = {name: _primitive(tree, primitive, loaded) for (name, loaded), primitive in pairs}
-    matrices = [loaded["vertices"] for _, loaded in geometry[len(listed) :]]
-    placed = list(_placed(tree, scene, primitives, dict(zip(bind_accessors(tree), matrices, strict=True))))
+    tables = [loaded["vertices"] for _, loaded in geometry[len(listed) :]]
+    placed = list(_placed(tree, scene, primitives, dict(zip(table_accessors(tree), tables, strict=True))))
     if any(primitive.lacks_texture for primitive, _ in placed):
         log.warning("%s: a texture is not a readable image among the inputs, so it is left out", file.path)
     return _joined([pair for pair in placed if pair[0].faces is not None] or placed)
@@ -84,7 +85,7 @@ def _primitive(tree: Json, primitive: Json, loaded: Json) -> _Primitive:
 
 
 def _placed(
-    tree: Json, scene: Json, primitives: dict[str, _Primitive], inverse_binds: dict[int, np.ndarray]
+    tree: Json, scene: Json, primitives: dict[str, _Primitive], tables: dict[int, np.ndarray]
 ) -> Iterator[tuple[_Primitive, np.ndarray]]:
     """Each primitive, with a [4, 4] to the world, as often as the scene shows it."""
     world = {scene["base_frame"]: np.eye(4)}
@@ -92,17 +93,18 @@ def _placed(
         if edge["frame_to"] in world:
             raise ShapeError(f"nodes[{edge['frame_to']}] is in the scene twice, or is its own ancestor")
         world[edge["frame_to"]] = world[edge["frame_from"]] @ edge["matrix"]
-    skins = {str(index): node["skin"] for index, node in enumerate(tree.get("nodes", [])) if "skin" in node}
-    posed = 0
+    nodes, points_so_far = {str(index): node for index, node in enumerate(tree.get("nodes", []))}, 0
     for edge in (edge for edge in scene["graph"] if "geometry" in edge):
         primitive = primitives[edge["geometry"]]
-        node = edge["frame_to"].partition("_")[0]  # trimesh numbers the primitives of node 3 as 3_1, 3_2
-        if node not in skins or primitive.joints is None or primitive.weights is None:
-            yield primitive, world[edge["frame_to"]]
+        # trimesh numbers the primitives of node 3 as 3_1, 3_2.
+        node = nodes.get(edge["frame_to"].partition("_")[0], {})
+        instances = instance_matrices(node, tables)
+        check_points(points_so_far := points_so_far + len(instances) * len(primitive.points))
+        if "skin" not in node or primitive.joints is None or primitive.weights is None:
+            yield from ((primitive, matrix) for matrix in world[edge["frame_to"]] @ instances)
             continue
-        skin = tree["skins"][skins[node]]
-        matrices = joint_matrices(skin, inverse_binds.get(skin.get("inverseBindMatrices")), world)
-        check_points(posed := posed + len(primitive.points))
+        skin = tree["skins"][node["skin"]]
+        matrices = joint_matrices(skin, tables.get(skin.get("inverseBindMatrices")), world)
         points = skinned(primitive.points, primitive.joints, primitive.weights, matrices)
         yield replace(primitive, points=points), np.eye(4)  # the joints alone place it, not its node
 
@@ -113,7 +115,6 @@ def _joined(placed: list[tuple[_Primitive, np.ndarray]]) -> Shape:
     shown = [primitive for primitive, _ in placed]
     sizes = [len(primitive.points) for primitive in shown]
     counts = [len(primitive.faces) for primitive in shown if primitive.faces is not None]
-    check_points(sum(sizes))
     check_triangles(sum(counts))
     points = np.concatenate([p.points @ matrix[:3, :3].T + matrix[:3, 3] for p, matrix in placed])
     tint = _per_vertex([primitive.tint for primitive in shown], sizes, np.full(3, 255, np.uint8))
