@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from zerops_label import ShapeError
+from zerops_label.shapes.copies import first_copies
 from zerops_label.shapes.sampling import sample_shape
 from zerops_label.shapes.shape import Mesh, PointCloud
 
@@ -84,3 +85,8 @@ def test_of_two_faces_back_to_back_the_outer_one_gives_the_colour(outer_first):
 
     sample = sample_shape(Mesh(ball.vertices, faces, colour_at), 20_000, None)
     assert np.abs(sample.colours - (sample.points.astype(float) * 100 + 100)).max() < 2
+
+
+@given(st.lists(st.sampled_from([0, 1, 2, 2**63, 2**64 - 1, 2**64 - 2]) | st.integers(0, 2**64 - 1)))
+def test_first_copies_are_those_that_a_search_finds(codes):
+    assert first_copies(np.array(codes, np.uint64)).tolist() == [codes.index(code) for code in codes]

@@ -1,11 +1,11 @@
 """The pieces that a mesh was built from. A part is often several, but seldom ends inside one."""
 
+import numba
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
-from zerops_label.shapes.mesh_points import place_codes
+from zerops_label.shapes.copies import first_copies, place_codes
 from zerops_label.shapes.shape import Mesh
+from zerops_label.shapes.union_find import find_root, point_at_roots
 
 _FEWEST_TRIANGLES = 8  # fewer are a shard of some surface
 
@@ -15,12 +15,21 @@ def mesh_pieces(mesh: Mesh, triangles: np.ndarray) -> np.ndarray:
 
     Corners are joined by their place, so a mesh stored as loose triangles has the same pieces.
     """
-    codes = place_codes(mesh.vertices.astype(np.float64, copy=False), np.random.default_rng(0))
-    corners = np.unique(codes, return_inverse=True)[1].astype(np.int32)[mesh.faces]
-    ends = corners[:, :2].ravel(), corners[:, 1:].ravel()
-    links = coo_array((np.ones(len(ends[0]), bool), ends), shape=(len(codes),) * 2)
-    piece = connected_components(links, directed=False)[1][corners[:, 0]].astype(np.int64)
+    root = first_copies(place_codes(mesh.vertices, np.random.default_rng(0)))
+    _join_corners(root, mesh.faces)
+    piece = root[mesh.faces[:, 0]].astype(np.int64)
     if mesh.material is not None:
         piece = piece * (int(mesh.material.max()) + 1) + mesh.material
-    _, piece, size = np.unique(piece, return_inverse=True, return_counts=True)
-    return np.unique(np.where(size[piece] < _FEWEST_TRIANGLES, -1, piece)[triangles], return_inverse=True)[1]
+    pieces, size = np.unique(piece, return_counts=True)
+    piece = piece[triangles]
+    is_shard = size[pieces.searchsorted(piece)] < _FEWEST_TRIANGLES
+    return np.unique(np.where(is_shard, -1, piece), return_inverse=True)[1]
+
+
+@numba.njit(cache=True, nogil=True)
+def _join_corners(parent: np.ndarray, faces: np.ndarray) -> None:
+    for face in range(len(faces)):
+        for corner in (1, 2):
+            a, b = find_root(parent, faces[face, 0]), find_root(parent, faces[face, corner])
+            parent[max(a, b)] = min(a, b)
+    point_at_roots(parent)

@@ -3,9 +3,11 @@
 import numpy as np
 
 from zerops_label.errors import ShapeError
+from zerops_label.shapes.copies import first_copies, place_codes
 from zerops_label.shapes.exposure import exposure
 from zerops_label.shapes.shape import Mesh
 
+_BLOCK = 1 << 13  # triangles, whose arrays fit the processor's cache
 _EVEN_STEPS = (0.7548776662466927, 0.5698402909980532)  # the powers of the plastic number's inverse
 
 
@@ -14,12 +16,11 @@ def draw_on_mesh(
 ) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
     """Points [count, 3] float64, their colours, and their triangles."""
     vertices = mesh.vertices.astype(np.float64, copy=False)
-    corner = vertices[mesh.faces[:, 0]]
-    with np.errstate(invalid="ignore"):
-        normals = np.cross(vertices[mesh.faces[:, 1]] - corner, vertices[mesh.faces[:, 2]] - corner)
-        area = np.nan_to_num(np.linalg.norm(normals, axis=1), posinf=0)
+    blocks = np.split(mesh.faces, range(_BLOCK, len(mesh.faces), _BLOCK))
+    area = np.concatenate([np.linalg.norm(_normals(vertices, block), axis=1) for block in blocks])
+    area = np.nan_to_num(area, copy=False, posinf=0)
     place = place_codes(vertices, rng)
-    first, last = _first_and_last_copy(place[mesh.faces].sum(axis=1))
+    first, last = _first_and_last_copy(np.add.reduce(place.take(mesh.faces.T)))
     area = np.cumsum(area[first])
     if not (len(area) and area[-1] > 0):
         raise ShapeError("the mesh has no surface: every triangle has zero area")
@@ -38,7 +39,7 @@ def draw_on_mesh(
 
     # Exporters often store a face twice, back to back, with a blank reverse. The outer one has the colour.
     if (face != reverse).any():
-        inward = np.bincount(drawn, exposure(points, normals[face], rng))[drawn] < 0
+        inward = np.bincount(drawn, exposure(points, _normals(vertices, mesh.faces[face]), rng))[drawn] < 0
         turned = inward & (face != reverse)
         same_corner = (
             place[mesh.faces[reverse[turned]]][:, :, None] == place[mesh.faces[face[turned]]][:, None]
@@ -48,20 +49,16 @@ def draw_on_mesh(
     return points, mesh.colour_at(face, weights), face
 
 
-def place_codes(vertices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """[V] uint64: a hash of each vertex's position, so that a sum of three stands for a triangle."""
-    code = np.zeros(len(vertices), np.uint64)
-    for coordinate in (vertices + 0.0).T:  # -0.0 + 0.0 is 0.0
-        code ^= coordinate.view(np.uint64)
-        for multiplier in rng.integers(2**63, size=2, dtype=np.uint64):
-            code = (code ^ code >> 32) * (multiplier | 1)
-    return code
-
-
 def _first_and_last_copy(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each distinct code, in order of appearance, its first and last index."""
-    _, first, which = np.unique(codes, return_index=True, return_inverse=True)
-    last = np.empty_like(first)
-    last[which] = np.arange(len(codes))
-    order = first.argsort()
-    return first[order], last[order]
+    copy_of, own = first_copies(codes), np.arange(len(codes))
+    first, last = np.flatnonzero(copy_of == own), np.empty_like(own)
+    last[copy_of] = own
+    return first, last[first]
+
+
+def _normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """[F, 3], each twice as long as its triangle is large."""
+    a, b, c = (vertices.take(corner, axis=0) for corner in faces.T)
+    with np.errstate(invalid="ignore"):
+        return np.cross(b - a, c - a)

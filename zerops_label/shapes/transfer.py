@@ -38,7 +38,9 @@ def input_superpoints(
     for start in range(0, count, _CHUNK):
         rest = start + np.flatnonzero(result[start : start + _CHUNK] < 0)
         if isinstance(shape, Mesh):
-            places = shape.vertices[shape.faces[rest]].mean(axis=1, dtype=np.float64)
+            places = shape.vertices.take(shape.faces.take(rest, axis=0).T, axis=0).mean(
+                axis=0, dtype=np.float64
+            )
         else:
             places = shape.points.take(rest, axis=0)
         finite = finite_rows(places)
