@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from torchvision.ops import box_iou
 
 from benchmarks.seeded_models import seeded_paper_settings, seeded_settings
 from zerops_label import Labeller, Settings, preset_settings
+from zerops_label.actors.actor import SHAPES_AT_ONCE
+from zerops_label.cores import running_ahead
 from zerops_label.editing.editor import Editor
 from zerops_label.editing.edits import Click, Outline
 from zerops_label.examples import write_examples
@@ -138,17 +141,28 @@ def paper_outputs(labeller: Labeller, shape: Shape) -> tuple:
 def time_stages(labeller: Labeller, shapes: list[Shape]) -> None:
     labeller.label(shapes[0], PARTS, category=CATEGORY)
     labeller.timer.take()
-    seconds: Counter[str] = Counter()
-    # Stretched anew each time, or kernels that were planned for one shape would flatter the next.
-    for shape, stretch in zip(shapes * REPEATS, np.linspace(0.7, 1.3, len(shapes) * REPEATS), strict=True):
-        field = "vertices" if isinstance(shape, Mesh) else "points"
-        labeller.label(
-            replace(shape, **{field: getattr(shape, field) * [1, stretch, 1]}), PARTS, category=CATEGORY
-        )
-        seconds.update(labeller.timer.take())
+    count = len(shapes) * REPEATS
+    for shape in stretched(shapes, 0.7):
+        labeller.label(shape, PARTS, category=CATEGORY)
+    seconds = Counter(labeller.timer.take())
     for stage, total in [*seconds.items(), ("total", seconds.total())]:
-        print(f"  {stage:10} {total / len(shapes) / REPEATS:.3f} s a shape")
+        print(f"  {stage:10} {total / count:.3f} s a shape")
+
+    start = time.perf_counter()
+    with ThreadPoolExecutor(1) as beside:
+        for prepared in running_ahead(beside, labeller.prepare, stretched(shapes, 0.72), SHAPES_AT_ONCE):
+            labeller.name(labeller.segment(prepared.result()), PARTS, category=CATEGORY)
+    print(f"  preparing the next meanwhile, as an actor does: {(time.perf_counter() - start) / count:.3f}")
     print(f"  peak GPU memory {torch.cuda.max_memory_allocated() / 1e9:.1f} GB")
+
+
+def stretched(shapes: list[Shape], least: float) -> list[Shape]:
+    """Each anew each time, or kernels that were planned for one shape would flatter the next."""
+    result = []
+    for shape, stretch in zip(shapes * REPEATS, np.linspace(least, 1.3, len(shapes) * REPEATS), strict=True):
+        field = "vertices" if isinstance(shape, Mesh) else "points"
+        result.append(replace(shape, **{field: getattr(shape, field) * [1, stretch, 1]}))
+    return result
 
 
 def main() -> int:

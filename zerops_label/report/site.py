@@ -14,6 +14,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from zerops_label.cores import in_threads
 from zerops_label.errors import ShapeError, UsageError
 from zerops_label.report.palette import NO_PART_COLOUR, PALETTE
 from zerops_label.report.shape_data import shape_data
@@ -54,8 +55,11 @@ def _write_site(run: RunFolder, site: Storage, on_progress: OnProgress | None) -
 
     cards, failures = [], list(status.failures)
     entries = sorted(status.done, key=lambda entry: entry.id)
-    slower = site if isinstance(site, S3Storage) else run.storage
-    for entry, card in zip(reporting(entries, on_progress), slower.ahead(card_of, entries), strict=True):
+    remote = next((each for each in (site, run.storage) if isinstance(each, S3Storage)), None)
+    made = (
+        remote.ahead(card_of, entries) if remote else (each.result for each in in_threads(card_of, entries))
+    )
+    for entry, card in zip(reporting(entries, on_progress), made, strict=True):
         try:
             cards.append(card())
         except ShapeError as error:
