@@ -120,6 +120,18 @@ def test_a_run_of_one_shape_needs_ray_only_for_a_timeout_or_after_a_failure(tmp_
         assert "is empty" in process.stdout and ("ray" in process.imported) == has_ray
 
 
+def test_a_command_can_start_ray_twice():
+    """As one does that learns many examples, and then names many shapes."""
+    script = """
+from zerops_label.actors.cluster import private_ray
+for number in (1, 2):
+    with private_ray():
+        import ray
+        print(ray.get(ray.remote(lambda: number).remote()))
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True).stdout == b"1\n2\n"
+
+
 def test_a_run_keeps_to_loopback(start, tmp_path):
     too_long_for_sockets = tmp_path / ("t" * 100)
     too_long_for_sockets.mkdir()

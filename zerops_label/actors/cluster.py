@@ -33,6 +33,7 @@ _LONGEST_TEMP_FOLDER = 25  # Ray's sockets lie 78 bytes below it, and a socket's
 _SKIPPED_NODE_METHODS = ("start_api_server", "start_monitor", "start_log_monitor", "kill_all_processes")
 
 _VITAL = {"raylet", "gcs_server"}
+_TOKEN = secrets.token_hex(32)  # Ray keeps the first that it sees, and a command may start it twice
 
 # Ray reads these when it is imported.
 _ALWAYS = {
@@ -122,7 +123,7 @@ def private_ray() -> Iterator[Cluster]:
             "PYTHONUSERBASE": site.getuserbase(),  # which would otherwise follow HOME
             "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
             "RAY_AUTH_MODE": "token",
-            "RAY_AUTH_TOKEN": secrets.token_hex(32),
+            "RAY_AUTH_TOKEN": _TOKEN,
             "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # an actor given `cuda:1` must see the GPUs
         }
         actor_environment = {"HOME": str(Path.home()), "PWD": str(Path.cwd())}  # to find the model cache
