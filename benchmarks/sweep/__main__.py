@@ -1,6 +1,6 @@
 """Times the whole product on generated shapes, in about a quarter of an hour on two cores.
 
-python -m benchmarks.sweep [start] [huge] [page] [growth] [--shapes 4] [--sizes TITLE...]
+python -m benchmarks.sweep [start] [huge] [page] [growth] [--shapes 2] [--sizes TITLE...]
 """
 
 import argparse
@@ -15,7 +15,7 @@ from benchmarks.sweep.growth import report_growth
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("what", nargs="*", help="default: all")
-    parser.add_argument("--shapes", type=int, default=4, help="the usual count, for growth")
+    parser.add_argument("--shapes", type=int, default=2, help="the usual count, for growth")
     parser.add_argument("--sizes", nargs="+", help="only these columns of growth")
     given = parser.parse_args()
     growth = partial(report_growth, shapes=given.shapes, only=given.sizes)

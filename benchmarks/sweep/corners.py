@@ -40,13 +40,14 @@ def report_start(scratch: Path) -> None:
 
 def report_huge(scratch: Path) -> None:
     sizes = {
-        "100,000 points": Size(),
-        "10 million": Size(points=10**7),
-        "2 million faces": Size(faces=2 * 10**6),
+        "100,000 points.ply": Size(),
+        "10 million points.ply": Size(points=10**7),
+        "2 million faces.ply": Size(faces=2 * 10**6),
+        "2 million faces.stl": Size(faces=2 * 10**6),  # loose triangles, with six times the vertices
     }
     usual: dict[str, float] = {}
     for title, size in sizes.items():
-        [file] = write_rings(scratch / title, size)
+        [file] = write_rings(scratch / title, size, title)
         timed, peak = _in_python(file)
         timed["run"] = _run_one(file, scratch / title / "run")
         usual, read = usual or timed, timed.pop("read")

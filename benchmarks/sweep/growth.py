@@ -29,8 +29,10 @@ def report_growth(scratch: Path, shapes: int, only: list[str] | None) -> None:
     columns = {}
     for title, size in sizes.items():
         if not only or title in only:
-            print(f"{title}: {size}", flush=True)
             columns[title] = dict(_steps(scratch / title, size))
+            print(
+                f"{title}: {size}:", *(f"{each.seconds:.3g}" for each in columns[title].values()), flush=True
+            )
             shutil.rmtree(scratch / title)
     print("| |", " | ".join(columns), "|\n|", "--- | " * (len(columns) + 1))
     for step in next(iter(columns.values()), {}):

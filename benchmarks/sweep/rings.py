@@ -61,18 +61,16 @@ class Rings:
         return places * self._radii[part] @ self._turns[part] + self._centres[part]
 
 
-def write_rings(folder: Path, size: Size) -> list[Path]:
+def write_rings(folder: Path, size: Size, name: str = "pc.ply") -> list[Path]:
     """As a labelled folder. Returns the shapes' files."""
     files = []
     for seed in range(size.shapes):
         rings = Rings(seed, size.parts)
         shape, part = rings.mesh(size.faces) if size.faces else rings.cloud(size.points)
-        files.append(file := folder / CATEGORY / f"{seed:04d}" / "pc.ply")
+        files.append(file := folder / CATEGORY / f"{seed:04d}" / name)
         file.parent.mkdir(parents=True)
         shape.export(file)
         labels = {"semantic_seg": part % len(size.names), "instance_seg": part}
-        np.savez(
-            file.with_name("label.npz"), **{name: each.astype(np.int32) for name, each in labels.items()}
-        )
+        np.savez(file.with_name("label.npz"), **{key: each.astype(np.int32) for key, each in labels.items()})
     (folder / "parts.json").write_text(json.dumps({CATEGORY: size.names}))
     return files

@@ -36,7 +36,7 @@ _warnings: ContextVar[logging.Handler | None] = ContextVar("warnings", default=N
 
 
 class Worker:
-    """Holds the models, from the first shape that needs them.
+    """Holds the models, which load while the first shape that needs them is read.
 
     With `overlaps`, several threads may call `update`. Each reads, prepares and writes its own shape, while
     the models take one shape at a time, on a thread of their own. Ctrl-C cannot stop that thread.
@@ -46,7 +46,8 @@ class Worker:
         self._job = job
         self._example = lru_cache(_EXAMPLES_HELD)(partial(read_example, job.storage))
         self.pipeline = job.make_pipeline(job)
-        self._models = ThreadPoolExecutor(1) if overlaps else None
+        self._models = ThreadPoolExecutor(1)
+        self._overlaps = overlaps
         self._in_line = threading.Lock()
 
     def update(self, work: Work, *, again: bool = False) -> Outcome:
@@ -83,21 +84,27 @@ class Worker:
         if file := task.stored.segmentation:
             named = self._on_models(partial(name, read_record(storage, file, Segmentation)))
         else:
-            timer = StageTimer()
+            namer = bool(entry.part_names) and not (task.examples or self._job.model)
+            loading, timer = (
+                self._models.submit(self._timed, partial(self.pipeline.load, namer=namer)),
+                StageTimer(),
+            )
             with timer.stage("read"):
                 shape, digest = read_source(entry.source)
             with timer.stage("prepare"):
                 prepared = self.pipeline.prepare(shape, entry.category)
 
             def segment() -> Segmentation:
-                self.pipeline.load(namer=bool(entry.part_names) and not (task.examples or self._job.model))
+                loading.result()
                 return self.pipeline.segment(prepared)
 
+            if not self._overlaps:
+                loading.result()
             with self._in_line:  # one straight after the other, since the naming reuses the views
                 segmented = self._on_models(segment)
                 named = self._on_models(lambda: name(segmented.result()[0]))
             segmentation, cost = segmented.result()
-            costs.append(combined_cost([Cost(timer.take()), cost]))
+            costs.append(combined_cost([Cost(timer.take()), loading.result()[1], cost]))
             file = put_segmentation(storage, task.keys, segmentation, Provenance(costs[0], digest))
         (naming, recut), cost = named.result()
         put_naming(storage, task.keys, file, naming, Provenance(cost), recut)
@@ -116,15 +123,15 @@ class Worker:
         return Outcome(lesson.source.entry.id, cost)
 
     def _on_models(self, step: Callable[[], Result]) -> Future[tuple[Result, Cost]]:
-        def timed() -> tuple[Result, Cost]:
-            self.pipeline.timer.take()  # what a failed shape left on the clock
-            return step(), Cost(self.pipeline.timer.take(), _peak_memory())
-
-        if self._models:
-            return self._models.submit(copy_context().run, timed)
+        if self._overlaps:
+            return self._models.submit(copy_context().run, self._timed, step)
         done: Future[tuple[Result, Cost]] = Future()
-        done.set_result(timed())
+        done.set_result(self._timed(step))
         return done
+
+    def _timed(self, step: Callable[[], Result]) -> tuple[Result, Cost]:
+        self.pipeline.timer.take()  # what a failed shape left on the clock
+        return step(), Cost(self.pipeline.timer.take(), _peak_memory())
 
     def _previous(self, task: Task) -> Naming | None:
         try:
