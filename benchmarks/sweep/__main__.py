@@ -1,4 +1,4 @@
-"""Times the whole product on generated shapes, in about a quarter of an hour on two cores.
+"""Times the whole product on generated shapes, in about twenty minutes on two cores.
 
 python -m benchmarks.sweep [start] [huge] [page] [growth] [--shapes 2] [--sizes TITLE...]
 """

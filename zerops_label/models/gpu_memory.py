@@ -6,7 +6,7 @@ from zerops_label.settings import SegmentSettings, Settings
 LARGEST_DETECTOR_BYTES = 1.8e9  # GLIP-L. Its file is larger, with an optimiser's state
 _BYTES_A_VIEW = 400 * 2**20
 _CONTEXT = 0.8e9  # CUDA's own, which the measured peaks leave out
-_WORKING = {"fast": 1.6e9, "paper": 2.0e9}  # the peaks in docs/results.md without the weights, in bfloat16
+_WORKING = {"fast": 1.6e9, "paper": 2.0e9}  # the peaks in docs/speed.md without the weights, in bfloat16
 _TRAINED = 0.3e9  # a generous guess, from the sizes of its arrays
 _MARGIN = 1.5  # for other shapes, and for what the allocator holds but cannot use
 _LARGEST_FLOAT32_CARD = 35e9  # a V100. A size does not tell whether a smaller card has bfloat16

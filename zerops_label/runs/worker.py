@@ -85,21 +85,19 @@ class Worker:
             named = self._on_models(partial(name, read_record(storage, file, Segmentation)))
         else:
             namer = bool(entry.part_names) and not (task.examples or self._job.model)
-            loading, timer = (
-                self._models.submit(self._timed, partial(self.pipeline.load, namer=namer)),
-                StageTimer(),
-            )
+            loading = self._models.submit(self._timed, partial(self.pipeline.load, namer=namer))
+            timer = StageTimer()
             with timer.stage("read"):
                 shape, digest = read_source(entry.source)
             with timer.stage("prepare"):
                 prepared = self.pipeline.prepare(shape, entry.category)
 
             def segment() -> Segmentation:
-                loading.result()
+                loading.result()  # raises what went wrong
                 return self.pipeline.segment(prepared)
 
             if not self._overlaps:
-                loading.result()
+                loading.result()  # this thread is about to use the models
             with self._in_line:  # one straight after the other, since the naming reuses the views
                 segmented = self._on_models(segment)
                 named = self._on_models(lambda: name(segmented.result()[0]))
