@@ -11,7 +11,7 @@ from statistics import median
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks.measured import measure
+from benchmarks.measured import measure, seconds_of
 from benchmarks.repeated_run import repeat_run
 from benchmarks.servers.chromium import launch_chromium
 from benchmarks.sweep.growth import command
@@ -19,6 +19,7 @@ from benchmarks.sweep.rings import CATEGORY, Size, write_rings
 from zerops_label.runs import RunFolder
 
 _TURNS = 3
+_IMPORT = [sys.executable, "-c", "import torch, transformers"]
 _REPORTED = 10_000
 
 
@@ -27,9 +28,7 @@ def report_start(scratch: Path) -> None:
     [file] = write_rings(scratch / "one", Size())
     imports, runs = [], []
     for turn in range(_TURNS):
-        start = time.monotonic()
-        subprocess.run([sys.executable, "-c", "import torch, transformers"], check=True)
-        imports.append(time.monotonic() - start)
+        imports.append(seconds_of(lambda: subprocess.run(_IMPORT, check=True)))
         runs.append(_run_one(file, scratch / f"start-{turn}"))
     imported, whole, labelling = median(imports), median(runs), _in_python(file)[0]["label"]
     print(f"Importing torch and transformers: {imported:.1f} s. `run` on one shape: {whole:.1f} s.")

@@ -18,10 +18,8 @@ class Dinov2:
         files = ModelFolder(name_or_folder, kind="a DINOv2", types=["dinov2"])
         weights = Weights(files, hardware)
         with files.loading():
-            self._patch, self._embed = (
-                files.config["patch_size"],
-                weights.linear("embeddings.patch_embeddings.projection"),
-            )
+            self._patch = files.config["patch_size"]
+            self._embed = weights.linear("embeddings.patch_embeddings.projection")
             positions = weights["embeddings.position_embeddings"][0]
             self._first = weights["embeddings.cls_token"][0] + positions[:1]
             grid = positions[1:].T.unflatten(1, (round((len(positions) - 1) ** 0.5), -1))[None].float()

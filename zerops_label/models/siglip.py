@@ -73,10 +73,8 @@ class _VisionTower:
 
     def __init__(self, weights: Weights) -> None:
         self._positions = weights["embeddings.position_embedding.weight"]
-        self._embed, self._encoder = (
-            weights.linear("embeddings.patch_embedding"),
-            _encoder(weights, "vision_config"),
-        )
+        self._embed = weights.linear("embeddings.patch_embedding")
+        self._encoder = _encoder(weights, "vision_config")
         self._side = round(len(self._positions) ** 0.5)
         self._patch = weights.stored("embeddings.patch_embedding.weight").shape[-1]
         # Each patch goes through the pooling head alone, and attention over one token returns its value.

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from zerops_label.shapes.moments import Moments, mean_outer, measure_moments
 from zerops_label.shapes.superpoints import graph_edges
 from zerops_label.shapes.surface import Surface
-from zerops_label.shapes.union_find import find_root, point_at_roots
+from zerops_label.shapes.union_find import point_at_roots, unite
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,7 @@ def _pieces(labels: np.ndarray, edges: np.ndarray) -> np.ndarray:
         for edge in range(edges.shape[1]):
             first, second = edges[0, edge], edges[1, edge]
             if label[first] and label[first] == label[second]:
-                a, b = find_root(parent, start + first), find_root(parent, start + second)
-                parent[max(a, b)] = min(a, b)
+                unite(parent, start + first, start + second)
     point_at_roots(parent)
     return parent.reshape(labels.shape)
 

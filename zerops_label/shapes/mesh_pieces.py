@@ -5,7 +5,7 @@ import numpy as np
 
 from zerops_label.shapes.copies import first_copies, place_codes
 from zerops_label.shapes.shape import Mesh
-from zerops_label.shapes.union_find import find_root, point_at_roots
+from zerops_label.shapes.union_find import point_at_roots, unite
 
 _FEWEST_TRIANGLES = 8  # fewer are a shard of some surface
 
@@ -30,6 +30,5 @@ def mesh_pieces(mesh: Mesh, triangles: np.ndarray) -> np.ndarray:
 def _join_corners(parent: np.ndarray, faces: np.ndarray) -> None:
     for face in range(len(faces)):
         for corner in (1, 2):
-            a, b = find_root(parent, faces[face, 0]), find_root(parent, faces[face, corner])
-            parent[max(a, b)] = min(a, b)
+            unite(parent, faces[face, 0], faces[face, corner])
     point_at_roots(parent)

@@ -17,7 +17,7 @@ def draw_on_mesh(
     """Points [count, 3] float64, their colours, and their triangles."""
     vertices = mesh.vertices.astype(np.float64, copy=False)
     blocks = np.split(mesh.faces, range(_BLOCK, len(mesh.faces), _BLOCK))
-    area = np.concatenate([np.linalg.norm(_normals(vertices, block), axis=1) for block in blocks])
+    area = np.concatenate([np.linalg.norm(area_normals(vertices, block), axis=1) for block in blocks])
     area = np.nan_to_num(area, copy=False, posinf=0)
     place = place_codes(vertices, rng)
     first, last = _first_and_last_copy(np.add.reduce(place.take(mesh.faces.T)))
@@ -39,7 +39,9 @@ def draw_on_mesh(
 
     # Exporters often store a face twice, back to back, with a blank reverse. The outer one has the colour.
     if (face != reverse).any():
-        inward = np.bincount(drawn, exposure(points, _normals(vertices, mesh.faces[face]), rng))[drawn] < 0
+        inward = (
+            np.bincount(drawn, exposure(points, area_normals(vertices, mesh.faces[face]), rng))[drawn] < 0
+        )
         turned = inward & (face != reverse)
         same_corner = (
             place[mesh.faces[reverse[turned]]][:, :, None] == place[mesh.faces[face[turned]]][:, None]
@@ -57,8 +59,8 @@ def _first_and_last_copy(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return first, last[first]
 
 
-def _normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """[F, 3], each twice as long as its triangle is large."""
-    a, b, c = (vertices.take(corner, axis=0) for corner in faces.T)
+def area_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """[F, 3] float64, each twice as long as its triangle is large."""
+    a, b, c = (vertices.take(corner, axis=0).astype(np.float64, copy=False) for corner in faces.T)
     with np.errstate(invalid="ignore"):
         return np.cross(b - a, c - a)

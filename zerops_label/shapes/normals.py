@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from zerops_label.shapes.exposure import exposure
+from zerops_label.shapes.mesh_points import area_normals
 from zerops_label.shapes.planes import fit_normals
 from zerops_label.shapes.shape import Mesh
 
@@ -23,8 +24,7 @@ def fitted_normals(points: np.ndarray, surface: np.ndarray) -> np.ndarray:
 
 def triangle_normals(mesh: Mesh, triangles: np.ndarray) -> np.ndarray:
     """[N, 3] float64. A triangle with no area gets the y axis."""
-    a, b, c = mesh.vertices[mesh.faces[triangles].T].astype(np.float64)
-    normals = np.cross(b - a, c - a)
+    normals = area_normals(mesh.vertices, mesh.faces[triangles])
     normals[~normals.any(axis=1), 1] = 1
     return normals / np.linalg.norm(normals, axis=1, keepdims=True)
 

@@ -16,3 +16,10 @@ def find_root(parent: np.ndarray, node: int | np.integer) -> int:
         parent[node] = parent[parent[node]]
         node = parent[node]
     return int(node)
+
+
+@numba.njit(inline="always")
+def unite(parent: np.ndarray, first: int | np.integer, second: int | np.integer) -> None:
+    """The lower of the two roots stays one."""
+    a, b = find_root(parent, first), find_root(parent, second)
+    parent[max(a, b)] = min(a, b)

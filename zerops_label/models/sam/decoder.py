@@ -49,10 +49,8 @@ class Decoder:
         self._inside = (
             prompts["point_embed.weight"][1] if layers.is_second else prompts["point_embed.1.weight"][0]
         )
-        self._no_click, self._no_mask = (
-            prompts["not_a_point_embed.weight"],
-            prompts["no_mask_embed.weight"][0],
-        )
+        self._no_click = prompts["not_a_point_embed.weight"]
+        self._no_mask = prompts["no_mask_embed.weight"][0]
         presence = ["obj_score_token"] if layers.is_second else []
         self._output_tokens = torch.cat(
             [decoder[f"{name}.weight"] for name in (*presence, "iou_token", "mask_tokens")]

@@ -75,10 +75,8 @@ class TileEncoder:
     def __init__(self, sam: Weights, size: int, exact: bool) -> None:
         backbone = sam / "vision_encoder.backbone"
         self._exact, self._side = exact, size // TILE
-        self._patches, self._positions = (
-            backbone.linear("patch_embed.projection"),
-            _positions(backbone, size, exact),
-        )
+        self._patches = backbone.linear("patch_embed.projection")
+        self._positions = _positions(backbone, size, exact)
         config = sam.files.config["vision_config"]["backbone_config"]
         self._blocks = list(_read_blocks(backbone, config))
         coarsest, coarse, middle, fine = (sam.linear(f"vision_encoder.neck.convs.{n}") for n in range(4))
@@ -164,16 +162,15 @@ class TileEncoder:
         queries, keys, wider = block.inputs(tokens).tensor_split([block.width, 3 * block.width], dim=-1)
         if block.pools:
             tokens, queries = _pool(wider), _pool(queries)
-        heads = block.heads
         if windows is None:
-            mixed = _attend(queries, keys, heads)
+            mixed = _attend(queries, keys, block.heads)
         else:
             padded = queries.new_zeros(views * windows.count * windows.most_live, *queries.shape[1:])
             padded[windows.query_slot] = queries
             all_keys = self._with_blank_keys(number, keys, windows, views)
             by_window = (views * windows.count, -1)
             mixed = _attend(
-                padded.view(*by_window, block.width), all_keys.view(*by_window, keys.shape[-1]), heads
+                padded.view(*by_window, block.width), all_keys.view(*by_window, keys.shape[-1]), block.heads
             )
             mixed = mixed.reshape(padded.shape)[windows.query_slot]
         tokens = block.output(mixed).add_(tokens)
